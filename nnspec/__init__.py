@@ -1,0 +1,51 @@
+"""nnspec: feed-forward neural networks as plain text. The public names load on first use, to keep start-up short."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nnspec.core.activations import Activation as Activation
+    from nnspec.core.columns import Example as Example
+    from nnspec.core.columns import Input as Input
+    from nnspec.core.columns import Output as Output
+    from nnspec.core.layer import Layer as Layer
+    from nnspec.core.network import Network as Network
+    from nnspec.diagnostics import Diagnostic as Diagnostic
+    from nnspec.diagnostics import NnspecError as NnspecError
+    from nnspec.document.reader import loads as loads
+    from nnspec.document.writer import dumps as dumps
+    from nnspec.formats.loading import load as load
+    from nnspec.formats.loading import validate as validate
+    from nnspec.formats.saving import save as save
+    from nnspec.formats.sklearn import from_sklearn as from_sklearn
+    from nnspec.review.diff import diff as diff
+
+_HOMES = {
+    "Activation": "core.activations",
+    "Diagnostic": "diagnostics",
+    "Example": "core.columns",
+    "Input": "core.columns",
+    "Layer": "core.layer",
+    "Network": "core.network",
+    "NnspecError": "diagnostics",
+    "Output": "core.columns",
+    "diff": "review.diff",
+    "dumps": "document.writer",
+    "from_sklearn": "formats.sklearn",
+    "load": "formats.loading",
+    "loads": "document.reader",
+    "save": "formats.saving",
+    "validate": "formats.loading",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'nnspec' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"nnspec.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

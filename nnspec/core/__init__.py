@@ -1,0 +1,1 @@
+"""The network and its arithmetic. This package knows numpy, and no files."""
