@@ -1,0 +1,63 @@
+"""What the commands share: options, and how notes and diagnostics reach the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from nnspec.diagnostics import Diagnostic, NnspecError, error, printable
+from nnspec.formats import READABLE
+
+from_option = click.option(
+    "--from",
+    "source_format",
+    type=click.Choice(READABLE, case_sensitive=False),
+    help="The model's format, where its suffix does not say.",
+)
+
+
+def example(*commands: str) -> str:
+    """The closing lines of a `--help`."""
+    return "\n".join(["\b", "Example:", *(f"  {command}" for command in commands)])
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def report(diagnostics: Iterable[Diagnostic], err: bool = True) -> None:
+    for diagnostic in diagnostics:
+        tag = f"{diagnostic.severity}[{diagnostic.code}]"
+        coloured = click.style(tag, fg="red" if diagnostic.severity == "error" else "yellow", bold=True)
+        click.echo(str(diagnostic).replace(tag, coloured, 1), err=err)
+
+
+def exit_code(caught: NnspecError) -> int:
+    return 2 if caught.could_not_run else 1
+
+
+def model_files(paths: Sequence[str]) -> list[str]:
+    """The files that PATH arguments stand for. A folder means the *.nn.yaml files below it."""
+    files = []
+    for path in paths:
+        if not Path(path).is_dir():
+            files.append(path)
+        elif found := sorted(str(file) for file in Path(path).rglob("*.nn.yaml") if not file.is_dir()):
+            files += found
+        else:
+            raise error("file-access", "there is no *.nn.yaml file below this folder", file=path)
+    return list(dict.fromkeys(files))
+
+
+def for_each_model(paths: Sequence[str], action: Callable[[str], int]) -> int:
+    """Run `action` on every file, also after one has failed, and return the worst exit code."""
+    worst = 0
+    for path in model_files(paths):
+        try:
+            worst = max(worst, action(path))
+        except NnspecError as caught:
+            report(caught.diagnostics)
+            worst = max(worst, exit_code(caught))
+    return worst

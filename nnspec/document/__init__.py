@@ -1,0 +1,1 @@
+"""The native file: YAML with positions and comments, the schema, and the canonical writer."""

@@ -1,0 +1,64 @@
+"""The table of formats. The CLI's choices, the docs and the tests read it; see `base` for what a format provides."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from nnspec.diagnostics import error, import_extra, quote
+from nnspec.files import STANDARD_STREAM, PathLike, display_name
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    module: str
+    reads: bool = True
+    writes: bool = True
+    extra: str | None = None
+
+    @property
+    def is_native(self) -> bool:
+        return self.module == "native"
+
+    def load_module(self) -> ModuleType:
+        name = f"{__name__}.{self.module}"
+        return import_extra(name, self.extra) if self.extra else importlib.import_module(name)
+
+
+FORMATS = {
+    format.name: format
+    for format in (
+        Format("nnspec", (".yaml", ".yml"), "native"),
+        Format("json", (".json",), "native"),
+        Format("puzzle", (".txt",), "puzzle"),
+        Format("onnx", (".onnx",), "onnx", extra="onnx"),
+        Format("pmml", (".pmml", ".xml"), "pmml"),
+        Format("nnet", (".nnet",), "nnet"),
+        Format("keras", (".keras", ".h5"), "keras", writes=False, extra="keras"),
+        Format("fann", (".net",), "fann", writes=False),
+        Format("encog", (".eg",), "encog", writes=False),
+        Format("c", (".c",), "c", reads=False),
+    )
+}
+READABLE = [name for name, format in FORMATS.items() if format.reads]
+WRITABLE = [name for name, format in FORMATS.items() if format.writes]
+
+
+def choose_format(path: PathLike, name: str | None = None, *, writing: bool = False) -> Format:
+    """The format with this name, else the one that the suffix stands for. Standard input and output are nnspec."""
+    suffix = Path(path).suffix.lower()
+    if name is None and str(path) == STANDARD_STREAM:
+        name = "nnspec"
+    format = FORMATS.get(name) if name else next((f for f in FORMATS.values() if suffix in f.suffixes), None)
+    verb, option, usable = ("write", "--to", WRITABLE) if writing else ("read", "--from", READABLE)
+    if format is None:
+        message = f"there is no format {quote(name)}" if name else "the file's suffix names no model format"
+        raise error("usage", message, f"name one with {option}: {', '.join(usable)}", file=display_name(path))
+    if format.name not in usable:
+        advice = f"it can {verb} {', '.join(usable)}"
+        raise error("usage", f"nnspec cannot {verb} the {format.name} format", advice, file=display_name(path))
+    return format

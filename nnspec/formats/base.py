@@ -1,0 +1,68 @@
+"""What a format's module provides.
+
+    read(source: Source) -> Imported                  if the table says that it reads
+    write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffixes
+    run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
+
+A module refuses with `error("unsupported", ...)`, naming the feature, or `error("damaged-file", ...)`, naming the
+place. The caller adds the file's name, verifies the result and writes it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nnspec.core.matching import has_default_names
+from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
+from nnspec.core.network import DEFAULT_TOLERANCE, Network
+
+Detail = Literal[
+    "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",
+    "examples", "expected outputs", "tolerance",
+]  # fmt: skip
+"""What a model can lose without computing anything else."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    network: Network
+    notes: tuple[str, ...] = ()
+    """What the user should know about the import, such as that folding changed the numbers."""
+    float32: bool = False
+    """Whether the source computes in float32."""
+
+
+@dataclass(frozen=True)
+class Exported:
+    data: bytes
+    keeps: tuple[Detail, ...] = ()
+    """The details that the file holds. The user is told of the others that the model has."""
+    notes: tuple[str, ...] = ()
+    float32: bool = False
+    """Whether the file computes in float32. If it then fails verification, it is made again in float64."""
+
+
+class NoReference(Exception):  # A note for the report, not a failure.
+    """`run_reference` cannot run this file. The message says why."""
+
+
+def details(net: Network) -> list[Detail]:
+    """The details in which a model differs from the defaults."""
+    layers = net.layers
+    named = any(layer.name != default_layer_name(i, len(layers)) for i, layer in enumerate(layers)) or any(
+        name != default_neuron_name(i) for layer in layers[:-1] for i, name in enumerate(layer.names)
+    )
+    present: dict[Detail, object] = {
+        "name": net.name,
+        "description": net.description,
+        "metadata": net.metadata,
+        "precision": net.precision != "float64",
+        "input names": not has_default_names(net.inputs),
+        "output names": list(layers[-1].names) != default_output_names(layers[-1].size, net.classes),
+        "layer and neuron names": named,
+        "examples": net.examples,
+        "expected outputs": any(example.output for example in net.examples),
+        "tolerance": net.tolerance != DEFAULT_TOLERANCE,
+    }
+    return [detail for detail, value in present.items() if value]

@@ -1,0 +1,1 @@
+"""Reviewing models: diff, merge, summary and picture."""

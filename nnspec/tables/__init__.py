@@ -1,0 +1,1 @@
+"""Reading rows from tables, and writing results."""
