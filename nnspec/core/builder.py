@@ -1,0 +1,285 @@
+"""The importers' shared way from a chain of operations to a network that reads well.
+
+    builder = Builder(4, float32=True)
+    builder.standardise(means, deviations)
+    builder.dense(kernel.T, bias, name="hidden")
+    builder.activation("relu")
+    network, notes = builder.build(input_names=names)
+
+Leading scaling and clipping go to the inputs, and trailing scaling to the outputs. Scaling in between is folded into a
+neighbouring layer. An elementwise setting is one number, or one for each value.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec import limits
+from nnspec.core.activations import Activation, Chain, ChainLike, chain
+from nnspec.core.arrays import Array, all_finite, frozen_array, to_float32
+from nnspec.core.columns import Input, Output
+from nnspec.core.layer import Layer
+from nnspec.core.network import Network
+from nnspec.diagnostics import count, error, listing
+
+_IDENTITY = Activation("identity")
+_LARGEST = float(np.finfo(np.float64).max)
+_quietly = np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
+
+
+@dataclass(frozen=True)
+class _Line:
+    """Elementwise scaling, as x * factor + shift and as (x - offset) / scale: whichever the source has stays exact."""
+
+    factor: Any = 1.0
+    shift: Any = 0.0
+    offset: Any = 0.0
+    scale: Any = 1.0
+
+    def then(self, other: _Line) -> _Line:
+        factor, shift = self.factor * other.factor, self.shift * other.factor + other.shift
+        return _Line(factor, shift, self.offset + other.offset * self.scale, self.scale * other.scale)
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(np.all(self.factor == 1) and np.all(self.shift == 0))
+
+    @property
+    def is_invertible(self) -> bool:
+        return bool(np.all(np.isfinite(self.scale) & np.isfinite(self.offset) & (self.scale != 0)))
+
+
+@dataclass
+class _Draft:
+    weights: Array
+    thresholds: Array | None
+    name: str = ""
+    chains: list[Chain] = field(default_factory=lambda: [()])
+    """One for the whole layer, or one for each neuron."""
+    folded: bool = False
+    added: bool = False
+
+    def finish(self) -> Layer:
+        chains = [steps or (_IDENTITY,) for steps in self.chains]
+        shared = Counter(chains).most_common(1)[0][0]
+        return Layer(self.weights, self.thresholds, shared, self.name, overrides=dict(enumerate(chains)))
+
+
+class Builder:
+    """Call the operations in the source's order, then `build` once. `float32` says how the source stores weights."""
+
+    def __init__(self, inputs: int, *, float32: bool = False) -> None:
+        limits.check_network(0, inputs)
+        self.width = inputs
+        """How many values the next operation receives."""
+        self._float32 = float32
+        self._bounds: tuple[Any, Any] = (-np.inf, np.inf)
+        self._leading = _Line()
+        self._pending = _Line()
+        self._drafts: list[_Draft] = []
+        self._parameters = 0
+
+    @_quietly
+    def standardise(self, offset: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
+        """(x - offset) / scale."""
+        offset, scale = self._each(offset, "an offset"), self._each(scale, "a scale")
+        if not scale.all():
+            raise error("invalid-value", "the model divides by a scale of 0")
+        self._pending = self._pending.then(_Line(1 / scale, -offset / scale, offset, scale))
+
+    @_quietly
+    def affine(self, factor: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> None:
+        """x * factor + shift. A plain shift right after a layer without a bias is that layer's bias."""
+        factor, shift = self._each(factor, "a factor"), self._each(shift, "a shift")
+        if self._is_bare and self._drafts[-1].thresholds is None and self._pending.is_plain and (factor == 1).all():
+            self._drafts[-1].thresholds = np.broadcast_to(shift, self.width)
+        else:
+            self._pending = self._pending.then(_Line(factor, shift, -shift / factor, 1 / factor))
+
+    @_quietly
+    def batch_norm(
+        self, mean: ArrayLike, variance: ArrayLike, epsilon: float, gain: ArrayLike = 1.0, shift: ArrayLike = 0.0
+    ) -> None:
+        """(x - mean) / sqrt(variance + epsilon) * gain + shift."""
+        self.standardise(mean, np.sqrt(self._each(variance, "a variance") + epsilon))
+        self.affine(gain, shift)
+
+    @_quietly
+    def clip(self, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> None:
+        """min(max(x, low), high). An open end is infinite."""
+        low, high = self._each(low, "a bound", -np.inf), self._each(high, "a bound", np.inf)
+        low, high = np.broadcast_arrays(np.minimum(low, high), high)
+        if self._drafts or not self._pending.is_invertible:
+            self._activate([_clamp(*bounds) for bounds in zip(low.tolist(), high.tolist(), strict=True)])
+        else:
+            ends = [bound * self._pending.scale + self._pending.offset for bound in (low, high)]
+            first, second = (np.clip(bound, np.minimum(*ends), np.maximum(*ends)) for bound in self._bounds)
+            self._bounds = first, second
+
+    @_quietly
+    def dense(self, weights: ArrayLike, bias: ArrayLike | None = None, name: str = "") -> None:
+        """weights @ x + bias, with a row of weights for each neuron."""
+        matrix = frozen_array(weights, 2, "a layer's weights")
+        if matrix.shape[1] != self.width or not matrix.size:
+            has = f"layer {len(self._drafts) + 1} has {count(len(matrix), 'neuron')}"
+            raise error(
+                "weight-count", f"{has} of {count(matrix.shape[1], 'weight')}, after {count(self.width, 'value')}"
+            )
+        self._reserve(len(matrix))
+        self._settle()
+        self.width = len(matrix)
+        draft = _Draft(matrix, None if bias is None else np.broadcast_to(self._each(bias, "a bias"), self.width), name)
+        if not (line := self._take_pending()).is_plain:
+            shifts = (matrix * line.shift).sum(axis=1)  # Unlike BLAS, this adds in one order on every machine.
+            draft.weights, draft.thresholds, draft.folded = matrix * line.factor, _bias(draft) + shifts, True
+        self._drafts.append(draft)
+
+    def activation(self, spec: ChainLike) -> None:
+        """An activation as a model file gives it, for every value."""
+        self._activate([chain(spec)])
+
+    def neuron_activations(self, specs: Sequence[ChainLike]) -> None:
+        """An activation for each value."""
+        if len(specs) != self.width:
+            raise error("wrong-length", f"there are {count(len(specs), 'activation')} for {count(self.width, 'value')}")
+        self._activate([chain(spec) for spec in specs])
+
+    @_quietly
+    def build(
+        self, *, input_names: Sequence[str] = (), output_names: Sequence[str] = (), **settings: Any
+    ) -> tuple[Network, tuple[str, ...]]:
+        """The network, and notes for the user. `settings`, such as `classes` and `cutoff`, go to `Network`."""
+        if not self._drafts:
+            raise error("unsupported", "the model has no dense layer")
+        if not self._pending.is_invertible:
+            self._open_layer()
+        rows = _columns(output_names, "output", self.width, self._pending.shift, self._pending.factor)
+        outputs = [Output(*row) for row in rows]
+        layers = [draft.finish() for draft in self._drafts]
+        narrow = self._float32 and all(_fits_float32(a.weights) and _fits_float32(a.thresholds) for a in layers)
+        inputs = self._inputs(input_names)
+        net = Network(layers, inputs=inputs, outputs=outputs, precision="float32" if narrow else "float64", **settings)
+        return net, self._notes(net)
+
+    def _inputs(self, names: Sequence[str]) -> list[Input] | None:
+        if not len(names) and self._leading.is_plain and not np.isfinite(np.hstack(self._bounds)).any():
+            return None
+        size = self._drafts[0].weights.shape[1]
+        rows = _columns(names, "input", size, self._leading.offset, self._leading.scale, *self._bounds)
+        return [Input(*row[:3], clip=(_finite(row[3]), _finite(row[4]))) for row in rows]
+
+    def _notes(self, net: Network) -> tuple[str, ...]:
+        notes = []
+        named = list(zip((layer.name for layer in net.layers), self._drafts, strict=True))
+        if added := [name for name, draft in named if draft.added]:
+            notes.append(f"added {listing(added)} to hold an elementwise step that fits in no layer of the source")
+        if folded := [name for name, draft in named if draft.folded]:
+            notes.append(f"folded scaling or batch normalisation into {listing(folded)}, which changed the numbers")
+        if self._float32 and net.precision != "float32":
+            notes.append("the precision is float64, because the new numbers do not fit float32")
+        return tuple(notes)
+
+    @property
+    def _is_bare(self) -> bool:
+        """Whether the last layer has no activation yet."""
+        return bool(self._drafts) and not any(self._drafts[-1].chains)
+
+    @_quietly
+    def _activate(self, chains: list[Chain]) -> None:
+        chains = _shared([tuple(step for step in steps if step != _IDENTITY) for steps in chains])
+        if not any(chains):
+            return
+        factors = np.unique(self._pending.factor)
+        if self._drafts and len(factors) == 1 and not np.any(self._pending.shift):
+            self._take_pending()
+            chains = [_sharpened(steps, float(factors[0])) for steps in chains]
+        if not self._drafts or not self._pending.is_plain or not _can_follow(self._drafts[-1].chains, chains):
+            self._open_layer()
+        last = self._drafts[-1]
+        size = max(len(last.chains), len(chains))
+        last.chains = _shared([last.chains[i % len(last.chains)] + chains[i % len(chains)] for i in range(size)])
+
+    def _open_layer(self) -> None:
+        """Make the last layer one without an activation, with the pending scaling folded into it."""
+        if not self._is_bare:
+            self._reserve(self.width)
+            self._settle()
+            self._drafts.append(_Draft(np.eye(self.width), None, added=True))
+        last = self._drafts[-1]
+        if not (line := self._take_pending()).is_plain:
+            last.weights, last.thresholds = (
+                (last.weights.T * line.factor).T + 0.0,
+                _bias(last) * line.factor + line.shift,
+            )
+            last.folded = not last.added
+
+    def _settle(self) -> None:
+        """Before a new layer, give the pending scaling to the inputs or to a layer without an activation."""
+        if not self._drafts and self._pending.is_invertible:
+            self._leading = self._take_pending()
+        elif self._is_bare:
+            self._open_layer()
+
+    def _take_pending(self) -> _Line:
+        line, self._pending = self._pending, _Line()
+        return line
+
+    def _reserve(self, neurons: int) -> None:
+        self._parameters += neurons * (self.width + 1)
+        limits.check_network(len(self._drafts) + 1, self._parameters)
+
+    def _each(self, values: ArrayLike, what: str, open_end: float = 0.0) -> Array:
+        array = frozen_array(np.ravel(values), 1, what)
+        if len(array) not in (1, self.width):
+            raise error("wrong-length", f"{what} has {count(len(array), 'number')}, for {count(self.width, 'value')}")
+        if not all_finite(array[array != open_end]):
+            raise error("not-finite", f"{what} in the model is not a finite number")
+        return array
+
+
+def _bias(draft: _Draft) -> Array:
+    return np.zeros(len(draft.weights)) if draft.thresholds is None else draft.thresholds
+
+
+def _clamp(low: float, high: float) -> Chain:
+    if high == np.inf and low in (0, -np.inf):
+        return (Activation("relu"),) if low == 0 else ()
+    return (Activation("clamp", min=max(low, -_LARGEST), max=min(high, _LARGEST)),)
+
+
+def _shared(chains: list[Chain]) -> list[Chain]:
+    return chains[:1] if len(set(chains)) == 1 else chains
+
+
+def _sharpened(steps: Chain, factor: float) -> Chain:
+    if factor == 1:
+        return steps
+    first, *rest = steps or (_IDENTITY,)
+    return (Activation(first.function, sharpness=first.sharpness * factor, **dict(first.parameters)), *rest)
+
+
+def _can_follow(before: list[Chain], after: list[Chain]) -> bool:
+    """A layer cannot hold both a layer-wide function and neurons with activations of their own."""
+    return len(before) == len(after) == 1 or not any(step.layer_wide for steps in before + after for step in steps)
+
+
+def _columns(names: Sequence[str], what: str, size: int, *settings: Any) -> list[tuple[Any, ...]]:
+    """A row for each column: its name, then its value of each setting."""
+    if len(names) not in (0, size):
+        raise error("wrong-length", f"there are {count(len(names), what + ' name')} for {count(size, what)}")
+    values = [np.broadcast_to(setting + 0.0, size).tolist() for setting in settings]  # Adding 0 turns -0.0 into 0.0.
+    return list(zip(list(map(str, names)) or [""] * size, *values, strict=True))
+
+
+def _finite(bound: float) -> float | None:
+    return bound if abs(bound) < np.inf else None
+
+
+def _fits_float32(values: Array) -> bool:
+    return np.array_equal(to_float32(values), values, equal_nan=True)
