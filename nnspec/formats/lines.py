@@ -1,0 +1,149 @@
+"""What the plain-text formats share: numbered lines, and numbers in one strict spelling."""
+
+from __future__ import annotations
+
+import math
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import orjson
+
+from nnspec import limits
+from nnspec.codes import Code
+from nnspec.core.arrays import Array
+from nnspec.diagnostics import Diagnostic, NnspecError, count, excerpt, quote
+
+_FILLED_LINE = re.compile(r"\S[^\n]*")
+_WORD = re.compile(r"\S+")
+_DIGITS = re.compile(r"[0-9]{1,15}")
+# A line may hold a whole network. Taking it in pieces bounds the memory that its words need.
+_PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
+
+
+@dataclass(slots=True)
+class Line:
+    """A line whose words stand from `start` on, between whitespace and any of the characters in `separators`."""
+
+    number: int
+    text: str
+    separators: str = ""
+    start: int = 0
+
+    def numbers(self, what: str, expected: int | None = None) -> array[float]:
+        """The line's numbers: exactly `expected` of them, if that is given. `what` names the line in messages."""
+        text = self._spaced()
+        values = array("d")
+        for piece in _PIECE.finditer(text):
+            words = piece[0]
+            try:
+                found = list(map(float, words.split()))
+                # float() also takes nan, inf, 1_000 and other scripts' digits. Each word gets a look if in doubt.
+                doubtful = "_" in words or not words.isascii() or not math.isfinite(sum(found))
+            except ValueError:
+                doubtful = True
+            if doubtful:
+                found = [self._number(word, what) for word in _WORD.finditer(text, *piece.span())]
+            values.extend(found)
+            if len(values) > 2 * limits.PARAMETERS:  # FANN gives two numbers for each weight.
+                raise limits.exceeded(f"line {self.number}", 2 * limits.PARAMETERS, "numbers")
+        if expected is not None and len(values) != expected:
+            raise self.error(f"{what}: expected {count(expected, 'number')}, but the line has {len(values):,}")
+        return values
+
+    def counts(self, what: str, expected: int | None = None, least: int = 0) -> list[int]:
+        """The line's whole numbers, of which there is at most one for each layer."""
+        values: list[int] = []
+        for word in _WORD.finditer(self._spaced()):
+            if not _DIGITS.fullmatch(word[0]) or int(word[0]) < least:
+                message = f"{what}: {quote(word[0])} is not a whole number{f' of {least} or more' if least else ''}"
+                raise self.error(message, span=word.span())
+            limits.check_network(len(values), 0)
+            values.append(int(word[0]))
+        self.numbers(what, expected)
+        return values
+
+    def error(
+        self, message: str, help: str | None = None, code: Code = "damaged-file", span: tuple[int, int] | None = None
+    ) -> NnspecError:
+        start, end = span or (self.start, len(self.text.rstrip()))
+        shown = excerpt(self.text, self.number, start + 1, end - start)
+        return NnspecError([Diagnostic(code, message, help, line=self.number, column=start + 1, excerpt=shown)])
+
+    def _spaced(self) -> str:
+        """The words alone, each still in its column. Pasting from a web page or a paper brings the Unicode minus."""
+        text = " " * self.start + self.text[self.start :].replace("\N{MINUS SIGN}", "-")
+        for separator in self.separators:
+            text = text.replace(separator, " ")
+        return text
+
+    def _number(self, word: re.Match[str], what: str) -> float:
+        spelling = word[0]
+        if not re.fullmatch(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", spelling):
+            advice = "write decimals with a point, and put only spaces between numbers" if "," in spelling else None
+            raise self.error(f"{what}: {quote(spelling)} is not a number", advice, span=word.span())
+        if math.isinf(value := float(spelling)):
+            raise self.error(f"{what}: {quote(spelling)} is too large for float64", span=word.span())
+        return value
+
+
+class Lines:
+    """A text's lines in order, without the blank ones and those that start with `comment`."""
+
+    def __init__(self, text: str, separators: str = "", comment: str | None = None) -> None:
+        self._lines = _filled_lines(text, separators, comment)
+        self._last = 1
+        self.next = next(self._lines, None)
+        """The line that `take` will give, or None at the end."""
+
+    def __iter__(self) -> Iterator[Line]:
+        while self.next:
+            yield self.take("")
+
+    def take(self, what: str) -> Line:
+        line = self.next
+        if line is None:
+            raise NnspecError([Diagnostic("damaged-file", f"the file ends before {what}", line=self._last)])
+        self._last, self.next = line.number, next(self._lines, None)
+        return line
+
+    def matrix(self, rows: int, columns: int, what: str) -> Array:
+        """The next lines, one for each row. `{}` in `what` stands for the row's number."""
+        values = array("d")
+        for row in range(1, rows + 1):
+            name = what.format(row)
+            values.extend(self.take(name).numbers(name, columns))
+        return np.frombuffer(values).reshape(rows, columns)
+
+    def expect_end(self, after: str, help: str | None = None) -> None:
+        if self.next:
+            raise self.next.error(f"the file goes on after {after}", help)
+
+
+def check_topology(sizes: Sequence[int], line: Line) -> None:
+    """Check the layer sizes that a line declares, from the inputs on, before anything is allocated from them."""
+    if len(sizes) < 2:
+        raise line.error("a network needs two layer sizes or more, from its inputs to its outputs")
+    limits.check_network(len(sizes) - 1, sum((before + 1) * size for before, size in pairwise(sizes)))
+
+
+def spell_rows(rows: Array | Sequence[Sequence[float]], separator: str, end: str = "") -> str:
+    """A line for each row of finite numbers, each in the shortest spelling that reads back bit for bit."""
+    if not len(rows):
+        return ""
+    text = orjson.dumps(np.ascontiguousarray(rows, np.float64), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    text = text[2:-2].replace("],[", ",\n").replace("e+", "e") + ",\n"  # orjson's versions differ in that plus.
+    return text.replace(".0,", ",").replace(",\n", end + "\n").replace(",", separator)
+
+
+def _filled_lines(text: str, separators: str, comment: str | None) -> Iterator[Line]:
+    number, position = 1, 0
+    for match in _FILLED_LINE.finditer(text):
+        first, end = match.span()
+        number += text.count("\n", position, first)
+        position = end
+        if not (comment and text.startswith(comment, first)):
+            yield Line(number, text[text.rfind("\n", 0, first) + 1 : end], separators)
