@@ -68,7 +68,8 @@ class _Draft:
     def finish(self) -> Layer:
         chains = [steps or (_IDENTITY,) for steps in self.chains]
         shared = Counter(chains).most_common(1)[0][0]
-        return Layer(self.weights, self.thresholds, shared, self.name, overrides=dict(enumerate(chains)))
+        own = {neuron: steps for neuron, steps in enumerate(chains) if steps != shared}
+        return Layer(self.weights, self.thresholds, shared, self.name, overrides=own)
 
 
 class Builder:
@@ -172,7 +173,7 @@ class Builder:
             return None
         size = self._drafts[0].weights.shape[1]
         rows = _columns(names, "input", size, self._leading.offset, self._leading.scale, *self._bounds)
-        return [Input(*row[:3], clip=(_finite(row[3]), _finite(row[4]))) for row in rows]
+        return [Input(name, a, b, clip=(_finite(low), _finite(high))) for name, a, b, low, high in rows]
 
     def _notes(self, net: Network) -> tuple[str, ...]:
         notes = []
