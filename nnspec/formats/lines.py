@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,11 +15,16 @@ import orjson
 from nnspec import limits
 from nnspec.codes import Code
 from nnspec.core.arrays import Array
-from nnspec.diagnostics import Diagnostic, NnspecError, count, excerpt, quote
+from nnspec.core.names import default_layer_name
+from nnspec.diagnostics import Diagnostic, NnspecError, count, error, excerpt, quote
+
+Rows = Array | Sequence[Sequence[float]]
 
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 _WORD = re.compile(r"\S+")
 _DIGITS = re.compile(r"[0-9]{1,15}")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 # A line may hold a whole network. Taking it in pieces bounds the memory that its words need.
 _PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
 
@@ -33,7 +38,7 @@ class Line:
     separators: str = ""
     start: int = 0
 
-    def numbers(self, what: str, expected: int | None = None) -> array[float]:
+    def numbers(self, what: str, expected: int | None = None, *, infinite: bool = False) -> array[float]:
         """The line's numbers: exactly `expected` of them, if that is given. `what` names the line in messages."""
         text = self._spaced()
         values = array("d")
@@ -46,7 +51,7 @@ class Line:
             except ValueError:
                 doubtful = True
             if doubtful:
-                found = [self._number(word, what) for word in _WORD.finditer(text, *piece.span())]
+                found = [self._number(word, what, infinite) for word in _WORD.finditer(text, *piece.span())]
             values.extend(found)
             if len(values) > 2 * limits.PARAMETERS:  # FANN gives two numbers for each weight.
                 raise limits.exceeded(f"line {self.number}", 2 * limits.PARAMETERS, "numbers")
@@ -80,9 +85,11 @@ class Line:
             text = text.replace(separator, " ")
         return text
 
-    def _number(self, word: re.Match[str], what: str) -> float:
+    def _number(self, word: re.Match[str], what: str, infinite: bool) -> float:
         spelling = word[0]
-        if not re.fullmatch(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", spelling):
+        if infinite and _INFINITY.fullmatch(spelling):
+            return float(spelling)
+        if not _NUMBER.fullmatch(spelling):
             advice = "write decimals with a point, and put only spaces between numbers" if "," in spelling else None
             raise self.error(f"{what}: {quote(spelling)} is not a number", advice, span=word.span())
         if math.isinf(value := float(spelling)):
@@ -106,7 +113,7 @@ class Lines:
     def take(self, what: str) -> Line:
         line = self.next
         if line is None:
-            raise NnspecError([Diagnostic("damaged-file", f"the file ends before {what}", line=self._last)])
+            raise error("damaged-file", f"the file ends before {what}", line=self._last)
         self._last, self.next = line.number, next(self._lines, None)
         return line
 
@@ -118,9 +125,41 @@ class Lines:
             values.extend(self.take(name).numbers(name, columns))
         return np.frombuffer(values).reshape(rows, columns)
 
+    def weights(self, sizes: Sequence[int], layer: int) -> Array:
+        """The next lines, one for each neuron of a layer. Layer 0 is the first after the inputs."""
+        return self.matrix(sizes[layer + 1], sizes[layer], f"the weights of {neuron_label(sizes, layer)}")
+
     def expect_end(self, after: str, help: str | None = None) -> None:
         if self.next:
             raise self.next.error(f"the file goes on after {after}", help)
+
+
+class Settings:
+    """Lines of `key=value`. Looking up a key gives its line, with the words starting after the equals sign."""
+
+    def __init__(self, keys: Collection[str]) -> None:
+        self._keys = keys
+        self._lines: dict[str, Line] = {}
+
+    def add(self, line: Line) -> str:
+        """Keep the line if its key is among those wanted. Returns the key, without any legend in parentheses."""
+        equals = line.text.find("=")
+        if equals < 0:
+            raise line.error("expected a line of the form key=value")
+        key = line.text[:equals].partition("(")[0].strip()
+        if key in self._lines:
+            raise line.error(f"{key} is set twice, first on line {self._lines[key].number}")
+        if key in self._keys:
+            self._lines[key] = Line(line.number, line.text, line.separators, equals + 1)
+        return key
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
+
+    def __getitem__(self, key: str) -> Line:
+        if key not in self._lines:
+            raise error("damaged-file", f"the file has no line that sets {key}", "it may have been cut short")
+        return self._lines[key]
 
 
 def check_topology(sizes: Sequence[int], line: Line) -> None:
@@ -130,11 +169,20 @@ def check_topology(sizes: Sequence[int], line: Line) -> None:
     limits.check_network(len(sizes) - 1, sum((before + 1) * size for before, size in pairwise(sizes)))
 
 
-def spell_rows(rows: Array | Sequence[Sequence[float]], separator: str, end: str = "") -> str:
-    """A line for each row of finite numbers, each in the shortest spelling that reads back bit for bit."""
+def neuron_label(sizes: Sequence[int], layer: int) -> str:
+    """What the imported model will call a neuron of a layer, with `{}` for its number."""
+    name = default_layer_name(layer, len(sizes) - 1)
+    return name + (".y{}" if name == "output" else ".n{}")
+
+
+def spell_rows(rows: Rows, separator: str, end: str = "") -> str:
+    """A line for each row, with each number in the shortest spelling that reads back bit for bit."""
     if not len(rows):
         return ""
-    text = orjson.dumps(np.ascontiguousarray(rows, np.float64), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    matrix = np.ascontiguousarray(rows, np.float64)
+    if not np.isfinite(matrix).all():
+        raise error("unsupported", "a weight, with sharpness or scaling folded into it, is too large for float64")
+    text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     text = text[2:-2].replace("],[", ",\n").replace("e+", "e") + ",\n"  # orjson's versions differ in that plus.
     return text.replace(".0,", ",").replace(",\n", end + "\n").replace(",", separator)
 

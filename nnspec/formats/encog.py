@@ -1,0 +1,173 @@
+"""Encog's .eg files that hold a BasicNetwork.
+
+Every list in the file runs from the output layer to the input layer. A layer may end with a bias neuron, and a block of
+weights has a row for each receiving neuron.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from nnspec import limits
+from nnspec.core.activations import Activation
+from nnspec.core.arrays import Array
+from nnspec.core.builder import Builder
+from nnspec.diagnostics import count, error, quote
+from nnspec.files import Source
+from nnspec.formats.base import Imported
+from nnspec.formats.lines import Line, Lines, Settings, check_topology
+
+_KEYS = ("hasContext", "layerCounts", "layerFeedCounts", "layerIndex", "weightIndex", "output", "weights")
+_PACKAGE = "org.encog.engine.network.activation."
+
+
+def _relu(threshold: float, low: float) -> Activation | None:
+    if threshold != low:  # It would jump at the threshold.
+        return None
+    return Activation("clamp", min=low, max=np.finfo(np.float64).max) if low else Activation("relu")
+
+
+def _ramp(end: float, start: float, high: float, low: float) -> Activation | None:
+    if (start, end) == (low, high):
+        return Activation("clamp", min=low, max=high)
+    if start >= end or low == high:
+        return None
+    slope = (end - start) / (high - low)  # Upside down, and with no intercept, as in Encog.
+    return Activation("piecewise", points=[(start, slope * start), (end, slope * end)], outside=(low, high))
+
+
+_ACTIVATIONS: dict[tuple[str, int], Callable[..., Activation | None]] = {
+    ("ActivationLinear", 0): lambda: Activation("identity"),
+    ("ActivationSigmoid", 0): lambda: Activation("sigmoid"),
+    ("ActivationSteepenedSigmoid", 0): lambda: Activation("sigmoid", sharpness=4.9),
+    ("ActivationBipolarSteepenedSigmoid", 0): lambda: Activation("bipolar_sigmoid", sharpness=4.9),
+    ("ActivationTANH", 0): lambda: Activation("tanh"),
+    ("ActivationSoftMax", 0): lambda: Activation("softmax"),
+    ("ActivationSIN", 0): lambda: Activation("sine", sharpness=2),
+    ("ActivationGaussian", 0): lambda: Activation("gaussian", sharpness=2.5),
+    ("ActivationClippedLinear", 0): lambda: Activation("clamp"),
+    ("ActivationBiPolar", 0): lambda: Activation("step", low=-1),
+    ("ActivationStep", 3): lambda at, low, high: Activation("step", at=at, low=low, high=high, inclusive=True),
+    ("ActivationElliott", 1): lambda slope: Activation("softsign", sharpness=slope),
+    ("ActivationElliottSymmetric", 1): lambda slope: Activation("softsign", sharpness=slope),
+    ("ActivationReLU", 2): _relu,
+    ("ActivationRamp", 4): _ramp,
+}
+"""By class name and number of parameters."""
+
+
+@np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
+def read(source: Source) -> Imported:
+    lines = Lines(source.text(), ",", comment="//")
+    producer = _producer(lines.take("Encog's header"))
+    settings, blocks, activations = _sections(lines)
+    sizes, totals = _sizes(settings)
+    if len(activations) != len(sizes):
+        message = f"there are {count(len(activations), 'activation')} for {count(len(sizes), 'layer')}"
+        raise error("damaged-file", message, "the file may have been cut short")
+    neuron_starts = _starts(settings, "layerIndex", totals)
+    weight_starts = _starts(settings, "weightIndex", [a * b for a, b in zip(sizes, [*totals[1:], 0], strict=True)])
+    # Encog takes a bias neuron's value from the saved values, not from biasActivation.
+    values = _array(settings, blocks, "output", neuron_starts[-1])
+    weights = _array(settings, blocks, "weights", weight_starts[-1])
+    builder = Builder(sizes[-1])
+    notes = set()
+    for index in reversed(range(len(sizes) - 1)):
+        matrix = weights[weight_starts[index] : weight_starts[index + 1]].reshape(sizes[index], -1)
+        before = sizes[index + 1]
+        biases = matrix[:, -1] * values[neuron_starts[index + 2] - 1] if totals[index + 1] > before else None
+        builder.dense(matrix[:, :before], biases)
+        notes.update(_activate(builder, activations[index], producer))
+    net, folding = builder.build()
+    return Imported(net, (*sorted(notes), *folding))
+
+
+def _producer(line: Line) -> str:
+    """The rest of the header, which starts with the platform and version: `java,3.4.0`."""
+    fields = line.text.strip().split(",", 2)
+    if fields[0].startswith("<"):
+        raise line.error("this is the XML format of Encog 2", "save the network with Encog 3", "unsupported")
+    if fields[0] != "encog" or len(fields) < 3:
+        raise line.error("an Encog file starts with 'encog,BasicNetwork,'")
+    if fields[1] != "BasicNetwork":
+        raise line.error(f"this file holds a {quote(fields[1])}, not a BasicNetwork", code="unsupported")
+    return fields[2]
+
+
+def _sections(lines: Lines) -> tuple[Settings, dict[str, Array], list[Line]]:
+    """The network's settings, its long arrays by key, and a line for each layer's activation."""
+    settings, blocks, activations = Settings(_KEYS), {}, []
+    section = key = ""
+    for line in lines:
+        text = line.text.strip()
+        if text.startswith("["):
+            section = text
+        elif section == "[BASIC:ACTIVATION]":
+            activations.append(line)
+            limits.check_network(len(activations) - 1, 0)
+        elif section == "[BASIC:NETWORK]" and text.startswith("##double#"):
+            blocks[key] = _block(lines, key)
+        elif section == "[BASIC:NETWORK]":
+            key = settings.add(line)
+    return settings, blocks, activations
+
+
+def _block(lines: Lines, key: str) -> Array:
+    """A long array follows its key, between `##double#LENGTH` and `##end`."""
+    values = array("d")
+    while (line := lines.take(f"the ##end of {quote(key)}")).text.strip() != "##end":
+        values.extend(line.numbers(key))
+        limits.check_network(0, len(values))
+    return np.array(values)
+
+
+def _sizes(settings: Settings) -> tuple[list[int], list[int]]:
+    """The layers' sizes, without and with their bias neurons."""
+    line = settings["hasContext"]
+    if line.text[line.start :].strip().lower().startswith("t"):
+        raise line.error("this network is recurrent: it has context neurons", code="unsupported")
+    sizes = settings["layerFeedCounts"].counts("layerFeedCounts", least=1)
+    check_topology(sizes[::-1], settings["layerFeedCounts"])
+    totals = settings["layerCounts"].counts("layerCounts", len(sizes))
+    if any(total - size not in (0, 1) for size, total in zip(sizes, totals, strict=True)):
+        raise settings["layerCounts"].error("each of layerCounts must equal its layerFeedCounts, or be one more")
+    return sizes, totals
+
+
+def _starts(settings: Settings, key: str, lengths: Sequence[int]) -> list[int]:
+    """Where each layer's part of an array starts, and where the last ends. The file must agree."""
+    starts = [0, *accumulate(lengths)]
+    if settings[key].counts(key) != starts[:-1]:
+        raise settings[key].error(f"{key} disagrees with the layer counts")
+    return starts
+
+
+def _array(settings: Settings, blocks: dict[str, Array], key: str, length: int) -> Array:
+    if key not in blocks:
+        return np.array(settings[key].numbers(key, length))
+    if len(blocks[key]) != length:
+        raise settings[key].error(f"{key}: expected {count(length, 'number')}, but its block has {len(blocks[key]):,}")
+    return blocks[key]
+
+
+def _activate(builder: Builder, line: Line, producer: str) -> list[str]:
+    """Add a layer's activation, and return notes."""
+    first = line.text.partition(",")[0]
+    name = first.strip().strip('"').removeprefix(_PACKAGE)
+    parameters = Line(line.number, line.text, ",", len(first)).numbers(f"the parameters of {quote(name)}")
+    make = _ACTIVATIONS.get((name, len(parameters)))
+    if not (activation := make and make(*parameters)):
+        given = " with these parameters" if any(name == known for known, _ in _ACTIVATIONS) else ""
+        raise line.error(f"nnspec has no function like {quote(name)}{given}", code="unsupported")
+    if name == "ActivationClippedLinear" and not producer.startswith("java,"):
+        raise line.error(f"{name} clips in Encog for Java, but is a sigmoid in Encog for .NET", code="unsupported")
+    builder.activation(activation)
+    if name == "ActivationElliott":
+        builder.affine(0.5, 0.5)
+    if name == "ActivationSIN" and producer.partition(",")[2].startswith(("3.0", "3.1")):
+        return [f"{name} is read as sin(2z), as Encog reads it from 3.2 on; the release that wrote this may use sin(z)"]
+    return []
