@@ -7,8 +7,22 @@ FILE_BYTES = 512 * 2**20
 PARAMETERS = 20_000_000
 LAYERS = 1_000
 NESTING = 32
+ALIASED_VALUES = 1_000_000
+"""What a file's YAML aliases may repeat in all. A row of weights counts as one."""
+KERAS_CONFIGURATION_BYTES = 16 * 2**20
+"""As Python objects, JSON takes many times its size."""
+XML_ITEMS = 3_000_000
+"""Elements and attributes of a PMML file, besides its connections; and the terms that its expressions expand to."""
+XML_TAG_BYTES = 8 * 2**20
 DIAGNOSTICS = 50
 """Findings shown for one file. The rest are counted."""
+TABLE_LINE_BYTES = 16 * 2**20
+"""One row of a text table. A table may have any number of rows."""
+TABLE_COLUMNS = 100_000
+GZIP_RATIO = 200
+"""How many times its own size a table may unpack to, once that is more than FILE_BYTES."""
+SHEET_CELLS = 20_000_000
+"""From A1 to the last row and column in use. A spreadsheet is held in memory, empty cells included."""
 
 
 def exceeded(what: str, limit: int, unit: str) -> NnspecError:

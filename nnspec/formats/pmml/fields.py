@@ -1,0 +1,132 @@
+"""The fields that a model reads, with what the data dictionary and the mining schema say about their values."""
+
+from __future__ import annotations
+
+import sys
+from functools import cached_property
+
+from nnspec.core.columns import Input, Label, plain_label
+from nnspec.formats.pmml.tree import Element, as_number
+from nnspec.formats.pmml.values import MISSING, Curve, Scalar, Table
+
+NUMBER_TYPES = ("double", "float", "integer")
+_TRUTH = {"true": 1.0, "1": 1.0, "false": 0.0, "0": 0.0}
+
+
+def scalar(element: Element, text: str, data_type: str | None) -> float | str:
+    """A value of a PMML type. A boolean is 0 or 1, and an untyped value is a number if it looks like one."""
+    if data_type == "boolean":
+        if text.strip().lower() not in _TRUTH:
+            raise element.damaged("has a boolean that is neither true nor false")
+        return _TRUTH[text.strip().lower()]
+    if data_type in NUMBER_TYPES:
+        return element.parse(text, "value")
+    number = as_number(text) if data_type is None else None
+    return text if number is None else number
+
+
+def label(element: Element, text: str, data_type: str | None) -> Label:
+    """A category or a class, as a table would spell it."""
+    if data_type in NUMBER_TYPES:
+        number = element.parse(text, "value")
+        return (
+            int(text)
+            if abs(number) >= 2**53 and text.lstrip("-").isdecimal() and len(text) < 400
+            else plain_label(number)
+        )
+    return ("true" if scalar(element, text, data_type) else "false") if data_type == "boolean" else text
+
+
+class Field:
+    """An active field. `compared` lists the values that a NormDiscrete looks for in it."""
+
+    def __init__(self, data: Element, mining: Element, compared: list[str]) -> None:
+        self.name = data["name"]
+        self.data_type = data.choice("dataType", "", ("", "string", "boolean", *NUMBER_TYPES))
+        self._data, self._mining, self._compared = data, mining, compared
+        self._continuous = (mining.get("optype") or data.get("optype")) == "continuous"
+        self.data_type = self.data_type or ("double" if self._continuous else "string")
+        self._invalid = mining.choice(
+            "invalidValueTreatment", "returnInvalid", ("returnInvalid", "asIs", "asMissing", "asValue")
+        )
+        self._replaces_invalid = (
+            self._invalid in ("asMissing", "asValue") or "invalidValueReplacement" in mining.attributes
+        )
+        self.replacement = mining.get("missingValueReplacement")
+
+    @cached_property
+    def categories(self) -> dict[Label, int]:
+        """Each label's position. Empty for a field that takes numbers."""
+        texts = self._listed("valid") or (["false", "true"] if self.data_type == "boolean" else [])
+        if self._continuous and self.data_type in NUMBER_TYPES and not (texts and self._compared):
+            return {}
+        if not texts or self._invalid == "asIs":
+            texts = texts + self._compared
+        barred = {*self._listed("invalid"), *self._listed("missing")}
+        texts = [text for text in texts if text not in barred]
+        texts += [self.replacement] if texts and self.replacement is not None else []
+        return {key: position for position, key in enumerate(dict.fromkeys(map(self._label, texts)))}
+
+    def position(self, text: str) -> int | None:
+        return self.categories.get(self._label(text))
+
+    @cached_property
+    def missing_position(self) -> int | None:
+        return None if self.replacement is None else self.position(self.replacement)
+
+    @cached_property
+    def value(self) -> Curve | Table:
+        """The field as expressions see it."""
+        if not self.categories:
+            return self._curve()
+        self._mining.choice("outliers", "asIs", ["asIs"])
+        if self._data.all("Interval"):
+            raise self._data.unsupported("has both categories and an <Interval>")
+        values: dict[int, Scalar] = {k: scalar(self._data, str(c), self.data_type) for c, k in self.categories.items()}
+        return Table(
+            self.name, {**values, MISSING: values.get(-1 if self.missing_position is None else self.missing_position)}
+        )
+
+    @property
+    def accepts_other_labels(self) -> bool:
+        """Whether PMML has a result for labels that are an error to nnspec."""
+        lenient = self._invalid != "returnInvalid" or not self._listed("valid") or self._listed("missing")
+        return bool(self.categories and lenient and self.data_type != "boolean")
+
+    @property
+    def rejects_some_numbers(self) -> bool:
+        """Whether PMML has no result for some numbers that nnspec evaluates."""
+        return not self.categories and self._has_invalid_numbers() and self._invalid == "returnInvalid"
+
+    def _curve(self) -> Curve:
+        mining = self._mining
+        if self.data_type not in NUMBER_TYPES:
+            raise self._data.unsupported("is text with no list of values")
+        if codes := [text for text in self._listed("missing") if as_number(text) is not None]:
+            raise self._data.unsupported(f'takes the number {codes[0]} for a missing value (property="missing")')
+        clipped = mining.choice("outliers", "asIs", ("asIs", "asExtremeValues")) == "asExtremeValues"
+        if self._has_invalid_numbers() and (self._replaces_invalid or (clipped and self._invalid == "asIs")):
+            raise mining.unsupported("treats the numbers outside its valid range apart (invalidValueTreatment)")
+        largest = sys.float_info.max  # It stands for an open end, as some evaluators need both.
+        low = mining.number("lowValue", -largest) if clipped else -largest
+        high = mining.number("highValue", largest) if clipped else largest
+        if low > high:
+            raise mining.damaged("has a lowValue above its highValue")
+        column = Input(self.name, clip=(low if low > -largest else None, high if high < largest else None))
+        # PMML does not clip the replacement.
+        return Curve(column, None if self.replacement is None else mining.number("missingValueReplacement"))
+
+    def _has_invalid_numbers(self) -> bool:
+        margins = [
+            key in span.attributes for span in self._data.all("Interval") for key in ("leftMargin", "rightMargin")
+        ]
+        return any(margins) or any(
+            as_number(text) is not None for text in self._listed("valid") + self._listed("invalid")
+        )
+
+    def _listed(self, kind: str) -> list[str]:
+        kinds = ("valid", "invalid", "missing")
+        return [value["value"] for value in self._data.all("Value") if value.choice("property", "valid", kinds) == kind]
+
+    def _label(self, text: str) -> Label:
+        return label(self._data, text, self.data_type)

@@ -1,0 +1,130 @@
+"""Reading NeuralLayer elements, in which a neuron lists its connections by id, into dense layers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from nnspec import limits
+from nnspec.core.activations import Activation
+from nnspec.core.arrays import Array
+from nnspec.diagnostics import quote
+from nnspec.formats.pmml.tree import Element, Neuron
+from nnspec.formats.pmml.vocabulary import ACTIVATIONS
+
+
+@dataclass
+class Dense:
+    weights: Array
+    bias: Array
+    functions: list[Activation]
+
+    @property
+    def is_layer_wide(self) -> bool:
+        return any(step.layer_wide for step in self.functions)
+
+
+def read_layers(model: Element, inputs: list[Element], notes: list[str]) -> tuple[list[Dense], dict[str, int]]:
+    """The layers, and the position of each id in the last. One that only applies a function joins the one before."""
+    elements = model.all("NeuralLayer")
+    if not elements:
+        raise model.damaged("has no <NeuralLayer>")
+    ids: set[str] = set()
+    positions = [_positions(members, ids) for members in (inputs, *(element.children for element in elements))]
+    plan, parameters = [], 0
+    for index, (element, before) in enumerate(zip(elements, positions, strict=False)):
+        neurons = [child for child in element.children if isinstance(child, Neuron)]
+        if not neurons:
+            raise element.damaged("has no <Neuron>")
+        passes = index > 0 and element.get("activationFunction") != "cosine" and _passes_on(neurons, before)
+        parameters += 0 if passes else len(neurons) * (len(before) + 1)
+        plan.append((element, neurons, before, passes))
+    limits.check_network(len(elements), parameters)  # Absent connections are zeros, so a small file can be a huge one.
+    layers: list[Dense] = []
+    for element, neurons, before, passes in plan:
+        functions, phase = _functions(element, model)
+        if passes and not phase:
+            layers[-1].functions += functions
+        else:
+            bias = np.array([neuron.number("bias", 0.0) for neuron in neurons])
+            layers.append(Dense(_weights(neurons, before, ids), bias + phase if phase else bias, functions))
+        if phase:
+            notes.append("cosine became sine, with pi / 2 added to the thresholds")
+    return layers, positions[-1]
+
+
+def _positions(members: list[Element], ids: set[str]) -> dict[str, int]:
+    for member in members:
+        if member["id"] in ids:
+            raise member.damaged("has the id of another neuron")
+        ids.add(member["id"])
+    return {member["id"]: position for position, member in enumerate(members)}
+
+
+def _passes_on(neurons: list[Neuron], before: dict[str, int]) -> bool:
+    return len(neurons) == len(before) and all(
+        neuron.sources == [source] and neuron.weights[0] == 1 and neuron.number("bias", 0.0) == 0
+        for neuron, source in zip(neurons, before, strict=True)
+    )
+
+
+def _weights(neurons: list[Neuron], before: dict[str, int], ids: set[str]) -> Array:
+    matrix = np.zeros((len(neurons), len(before)))
+    in_order = list(before)
+    for row, neuron in zip(matrix, neurons, strict=True):
+        weights = np.array(neuron.weights)
+        if neuron.sources == in_order:
+            row[:] = weights
+            continue
+        columns = np.fromiter(map(before.get, neuron.sources, repeat(-1)), np.intp, len(weights))
+        for stray in np.flatnonzero(columns < 0).tolist():
+            source = neuron.sources[stray]
+            if source not in ids:
+                raise neuron.damaged(f"has a connection from {quote(source)}, which is no neuron's id")
+            if weights[stray]:
+                advice = "each neuron may read only the layer just before it"
+                raise neuron.unsupported(f"has a skip or recurrent connection from {quote(source)}", advice)
+        np.add.at(row, columns, weights)
+    return matrix
+
+
+def _functions(layer: Element, model: Element) -> tuple[list[Activation], float]:
+    """A layer's functions, and what they need added to the sums. The network's settings are each layer's defaults."""
+
+    def owner(key: str) -> Element:
+        return layer if key in layer.attributes else model
+
+    if "activationFunction" not in owner("activationFunction").attributes:
+        raise layer.damaged("has no activationFunction, and neither has the network")
+    name = owner("activationFunction").choice("activationFunction", "", (*ACTIVATIONS, "threshold", "cosine"))
+    if name == "threshold":
+        function = Activation("step", at=owner("threshold").number("threshold", 0.0))
+    elif name == "rectifier" and (leakage := owner("leakage").number("leakage", 0.0)):
+        function = Activation("leaky_relu", alpha=leakage)
+    else:
+        function = Activation("sine" if name == "cosine" else ACTIVATIONS[name])
+    method = owner("normalizationMethod").choice("normalizationMethod", "none", ("none", "softmax", "simplemax"))
+    functions = [function] * (name != "identity") + ([] if method == "none" else [Activation(method)])
+    return functions, math.pi / 2 if name == "cosine" else 0.0
+
+
+def selected(layers: list[Dense], positions: list[int]) -> list[Dense]:
+    """The network whose outputs are these neurons of the last layer."""
+    last = layers[-1]
+    size = len(last.bias)
+    if positions == list(range(size)):
+        return layers
+    if not last.is_layer_wide or sorted(positions) == list(range(size)):
+        limits.check_network(1, len(positions) * last.weights.shape[1])
+        return [*layers[:-1], Dense(last.weights[positions], last.bias[positions], last.functions)]
+    limits.check_network(1, len(positions) * size)
+    picks = np.equal.outer(positions, np.arange(size)).astype(np.float64)
+    return [*layers, Dense(picks, np.zeros(len(positions)), [])]
+
+
+def complement_cutoff(weights: Array, bias: Array) -> float | None:
+    """The c of a layer that turns one score p into [2c - p, p], as PMML needs for two classes."""
+    return float(bias[0]) / 2 if weights.shape == (2, 1) and weights.tolist() == [[-1], [1]] and bias[1] == 0 else None

@@ -1,0 +1,164 @@
+import shutil
+
+import numpy as np
+import pytest
+from formats.export_support import AWKWARD_TEXT, finite_probes, models, random_activation, random_model
+from hypothesis import given, settings
+from support import random_network, run
+
+import nnspec
+from nnspec import Layer, Network, NnspecError
+from nnspec.core.columns import Input, Output
+from nnspec.core.functions import FUNCTIONS
+from nnspec.files import Source
+from nnspec.formats.pmml import read, write
+
+REFUSED = ["elu", "gelu", "silu", "softplus", "log_softmax"]
+WRITTEN = [name for name in FUNCTIONS if name not in REFUSED]
+MIXABLE = ["identity", "mean", "relu", "leaky_relu", "clamp", "piecewise"]
+
+
+def read_back(net):
+    return read(Source(write(net, "model").data, "model.pmml")).network
+
+
+def each_function():
+    rng = np.random.default_rng(1)
+    return [random_network([3, 4, 2], (random_activation(name, rng), "identity")) for name in WRITTEN * 2]
+
+
+def special_cases():
+    steps = {1: {"function": "step", "at": 0.2, "inclusive": True}, 2: {"function": "step", "sharpness": 3, "at": -1}}
+    weights = [[1, 2], [0.5, -1], [-2, 0.25]]
+    return [
+        Network([Layer(weights, None, "step", overrides=steps)]),
+        Network([Layer(weights, None, "tanh", overrides={1: "bipolar_sigmoid", 2: ["relu", "tanh"]})]),
+        Network([Layer(weights, None, ["sigmoid", "softmax", "simplemax"])]),
+        Network([Layer([[1, 2]], None, "sigmoid"), Layer([[-1], [1]], [1, 0], "identity")], classes=["a", "b"]),
+        random_network([2, 1], "sigmoid", classes=["no", "yes"]),
+    ]
+
+
+def assert_alike(net):
+    copy = read_back(net)
+    cells, want = finite_probes(net)
+    np.testing.assert_allclose(copy.evaluator().run(cells), want, rtol=1e-9, atol=1e-9)
+    assert (copy.classes, copy.cutoff) == (net.classes, net.cutoff)
+    assert [column.name for column in copy.inputs] == [column.name for column in net.inputs]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(models(WRITTEN, MIXABLE))
+def test_the_export_evaluates_like_its_source(net):
+    assert_alike(net)
+
+
+@pytest.mark.parametrize("net", each_function() + special_cases())
+def test_each_function_reads_back(net):
+    assert_alike(net)
+
+
+@pytest.fixture(scope="module")
+def pypmml():
+    """An evaluator that is not ours. Its gateway listens on the loopback address only."""
+    module = pytest.importorskip("pypmml")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    yield module
+    module.Model.close()
+
+
+def assert_pypmml_agrees(pypmml, net):
+    model = pypmml.Model.fromString(write(net, "model").data.decode())
+    cells, want = finite_probes(net, rows=6)
+    for row, outputs in zip(cells, want, strict=True):
+        values = zip(net.inputs, net.reader.raw_row(row), strict=True)
+        result = dict(model.predict({c.name: v for c, v in values if v is not None}))
+        if net.classes:
+            got = [result[f"probability({label})"] for label in net.classes][-len(outputs) :]
+            if np.diff(np.sort([*outputs, net.cutoff] if len(outputs) == 1 else outputs))[-1] > 1e-9:
+                assert result["predicted_class"] == net.classes[net.class_indices(outputs)]
+        else:
+            got = [result[f"predicted_{column.name}"] for column in net.outputs]
+        np.testing.assert_allclose(got, outputs, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_pypmml_agrees_on_random_models(pypmml, seed):
+    assert_pypmml_agrees(pypmml, random_model(seed, WRITTEN, MIXABLE))
+
+
+@pytest.mark.parametrize("net", each_function() + special_cases())
+def test_pypmml_agrees_on_each_function(pypmml, net):
+    assert_pypmml_agrees(pypmml, net)
+
+
+def test_a_plain_model_comes_back_as_it_was():
+    inputs = [
+        Input("a", offset=1.7e9, scale=0.001, clip=(None, 1.8e9), missing=3),
+        Input("b", points=((0, 1), (1, 0.5), (5, -1))),
+        Input("c", categories=(3, 1), missing=1),
+    ]
+    common = {"inputs": inputs, "name": "plain", "description": "Two\nlines."}
+    for net in (
+        random_network([4, 3, 2], ("relu", "identity"), outputs=[Output("p", 0.1, -3), Output("q")], **common),
+        random_network([4, 3, 3], ("tanh", ["sigmoid", "softmax"]), classes=["1E6", "2", "x"], **common),
+        random_network([4, 3, 1], ("step", "sigmoid"), classes=[0, 1], **common),
+    ):
+        assert read_back(net) == net
+
+
+def test_numbers_come_back_bit_for_bit():
+    numbers = [0.30000000000000004, 5e-324, -0.0, 1.7976931348623157e308]
+    net = Network([Layer([numbers] * 4, numbers, "tanh")] * 2)
+    assert [layer.matrix.tobytes() for layer in read_back(net).layers] == [net.layers[0].matrix.tobytes()] * 2
+    assert read_back(Network([Layer([[0.1]], None, "tanh")], precision="float32")).layers[0].weights == 13421773 / 2**27
+
+
+@pytest.mark.parametrize("inclusive", [False, True])
+def test_a_step_stays_on_its_side_of_the_edge(inclusive):
+    step = {"function": "step", "sharpness": 0.1, "at": 0.1 * 3, "inclusive": inclusive}
+    assert read_back(Network([Layer([[1, 1, 1]], None, step)]))([1, 1, 1]) == [float(inclusive)]
+
+
+def test_a_clamp_keeps_its_digits_for_large_sums():
+    copy = read_back(Network([Layer([[1]], None, {"function": "clamp", "min": -0.5, "max": 0.25})]))
+    assert copy([[1e300], [-1e300]]).tolist() == [[0.25], [-0.5]]
+
+
+def test_names_and_labels_stay_text():
+    inputs = [Input(text) for text in AWKWARD_TEXT[1:]] + [Input(AWKWARD_TEXT[0], categories=tuple(AWKWARD_TEXT))]
+    size, text = len(AWKWARD_TEXT), " ".join(AWKWARD_TEXT)
+    net = random_network([2 * size - 1, size], inputs=inputs, classes=AWKWARD_TEXT, name=text, description=text)
+    assert read_back(net) == net
+
+
+def test_an_output_named_like_an_input_is_renamed_and_listed(tmp_path):
+    net = random_network([1, 1], inputs=[Input("a")], outputs=[Output("a")], description="bell \a")
+    assert "pmml cannot hold, and so leaves out: description, output names" in nnspec.save(net, tmp_path / "a.pmml")
+    assert nnspec.load(tmp_path / "a.pmml").outputs[0].name == "a_"
+
+
+@pytest.mark.parametrize(
+    ("net", "named"),
+    [
+        *((random_network([2, 2], name), name) for name in REFUSED),
+        (Network([Layer([[1], [2]], None, "tanh", overrides={1: "sigmoid"})]), "per-neuron activations of output"),
+        (random_network([1, 1], {"function": "piecewise", "points": [[0, 0], [1, 1]], "outside": [0, 2]}), "piecewise"),
+        (random_network([1, 1], inputs=[Input("a\0b")]), "XML forbids"),
+        (Network([Layer([[1e300]], None, {"function": "tanh", "sharpness": 1e300})]), "too large"),
+    ],
+)
+def test_what_pmml_cannot_express_is_refused_by_name(tmp_path, net, named):
+    with pytest.raises(NnspecError, match=named) as caught:
+        nnspec.save(net, tmp_path / "model.pmml")
+    assert caught.value.diagnostics[0].code == "unsupported"
+    assert not list(tmp_path.iterdir())
+
+
+def test_convert_goes_both_ways(tmp_path):
+    net = random_network([2, 3, 2], classes=["a", "b"])
+    nnspec.save(net, tmp_path / "net.nn.yaml")
+    assert "read back and compared" in run("convert", tmp_path / "net.nn.yaml", tmp_path / "net.pmml").stderr
+    assert run("convert", tmp_path / "net.pmml", tmp_path / "back.nn.yaml").exit_code == 0
+    assert nnspec.load(tmp_path / "back.nn.yaml") == net
