@@ -1,0 +1,123 @@
+"""Telling a table's header from the titles above it and the data below it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nnspec.core.columns import Input
+from nnspec.core.matching import Categories, fold
+from nnspec.diagnostics import NnspecError, closest, count, error, quote
+from nnspec.tables.base import no_rows
+from nnspec.tables.numbers import is_number
+
+SAMPLE_ROWS = 1000
+"""A header stands within this many rows of the top."""
+_SAMPLE_CELLS = 200
+# What a number becomes through a slip of the hand, or a program's word for "no value".
+_MISTYPED = re.compile(r"^[\W_]*$|^[\W_]*[oil]?[\W_]*\d|\d[.,]\d|^#?(n/?a|null|none)$|^#[a-z/0]+[!?]$")
+_SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row with something in it."""
+
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def is_comment(self) -> bool:
+        first = self.cells[0].lstrip()
+        return first.startswith("#") and not _SHEET_ERROR.match(first)
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells[:_SAMPLE_CELLS] if cell.strip()]
+
+
+class Judge:
+    """Judges cells and rows by what a model takes."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self.names = [fold(column.name) for column in inputs]
+        self._name_set = set(self.names)
+        self._labels = list(dict.fromkeys(label for column in inputs for label in column.categories))
+        self._categories = Categories(self._labels)
+
+    def named(self, cells: Sequence[str]) -> int:
+        """How many inputs the cells name."""
+        return len(self._name_set.intersection(map(fold, cells)))
+
+    def names_all(self, cells: Sequence[str]) -> bool:
+        return len(cells) >= len(self.names) and self.named(cells) == len(self.names)
+
+    def is_value(self, cell: str) -> bool:
+        return is_number(cell) or (bool(self._labels) and self._categories.position(cell) is not None)
+
+    def holds_values(self, row: Row) -> bool:
+        return any(map(self.is_value, row.filled))
+
+    def may_be_data(self, row: Row) -> bool:
+        """Whether some cell is a value, or every cell could be a mistyped one."""
+        return self.holds_values(row) or all(
+            _MISTYPED.search(fold(cell[:100])) or closest(cell, map(str, self._labels)) for cell in row.filled
+        )
+
+
+def find_start(rows: Sequence[Row], judge: Judge, header: bool | None, notes: list[str]) -> tuple[Row, bool]:
+    """The table's first row, and whether it is a header. `header` is what the user said, if anything."""
+    if not rows:
+        raise no_rows()
+    if header is False:
+        return rows[0], False
+    start = next((index for index, row in enumerate(rows) if judge.names_all(row.cells)), None)
+    if start is None:
+        start, is_header = _start_without_names(rows, judge, header)
+    else:
+        is_header = True
+        if not header:
+            _refuse_data_above(rows[:start], rows[start], judge)
+    if start:
+        notes.append(f"skipped {count(start, 'line')} of text above the table, which starts on line {rows[start].line}")
+    return rows[start], is_header
+
+
+def _refuse_data_above(titles: Sequence[Row], header: Row, judge: Judge) -> None:
+    for row in titles:
+        # A few cells of text with a number among them, such as a date of export, are no row of a wide table.
+        if 2 * len(row.filled) >= min(len(judge.names), _SAMPLE_CELLS) and judge.may_be_data(row):
+            raise _ambiguous(row, f"this may be data, but it stands above the header on line {header.line}", "skip it")
+
+
+def _start_without_names(rows: Sequence[Row], judge: Judge, header: bool | None) -> tuple[int, bool]:
+    data = next((index for index, row in enumerate(rows) if judge.holds_values(row)), len(rows))
+    if partial := [(judge.named(row.cells), -index) for index, row in enumerate(rows[:data]) if judge.named(row.cells)]:
+        return -max(partial)[1], True  # Matching the columns will say which inputs it lacks.
+    start = 0
+    if data < len(rows) and len(rows[data].filled) > 1:
+        while len(rows[start].filled) == 1 and not judge.may_be_data(rows[start]):
+            start += 1
+    first = rows[start]
+    if header or not judge.may_be_data(first) or (judge.named(first.cells) and not _all_values(first, judge)):
+        return start, True
+    if not judge.holds_values(first):
+        raise _ambiguous(first, f"{quote(first.filled[0])} may be a column's name or a mistyped value")
+    numbered = first.cells[1:] if len(first.cells) > 1 and not first.cells[0] else first.cells
+    if all(cell == str(number) for number, cell in enumerate(numbered)) and _has_fractions(rows[start + 1 :]):
+        raise _ambiguous(first, "this row may be data, or the column numbers that pandas writes as a header")
+    return start, False
+
+
+def _all_values(row: Row, judge: Judge) -> bool:
+    return all(map(judge.is_value, row.filled))
+
+
+def _has_fractions(rows: Sequence[Row]) -> bool:
+    return any(is_number(cell) and not cell.strip("+- ").isdigit() for row in rows for cell in row.filled)
+
+
+def _ambiguous(row: Row, message: str, action: str = "read it as the header") -> NnspecError:
+    help = f"add --header to {action}, or --no-header to read it as data"
+    return error("ambiguous-table", message, help, line=row.line)

@@ -1,0 +1,177 @@
+"""JSON Lines: an object, or an array, on each line.
+
+Polars reads a block of flat objects that all have the same keys. It passes over a repeated or misspelt key without a
+word and knows no line numbers, so any other block is read line by line.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nnspec import limits
+from nnspec.core.columns import Input
+from nnspec.core.matching import NameIndex
+from nnspec.diagnostics import Diagnostic, NnspecError, quote
+from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, check_width, no_rows, wrong_length
+from nnspec.tables.header import SAMPLE_ROWS
+from nnspec.tables.lines import LINE, Lines, count_lines, occurrences
+from nnspec.tables.streams import Stream
+
+
+class _Number(str):
+    """A number as it is written."""
+
+
+class _Object(tuple[tuple[str, Any], ...]):
+    """An object's pairs, repeated keys included."""
+
+
+_decode = json.JSONDecoder(
+    parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_Object
+).decode
+
+
+class JsonLinesTable:
+    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
+        self._inputs, self._decimal = inputs, options.decimal or "."
+        self._text = text = Lines(stream)
+        self.line: int | None = text.line
+        lines = (match[0] for match in LINE.finditer(text.block) if not match[0].isspace())
+        sample = [_parse(line) for line in islice(lines, SAMPLE_ROWS)]
+        if not sample:
+            raise no_rows()
+        if not (rows := [row for row in sample if not isinstance(row, Diagnostic)]) or sample[0] is not rows[0]:
+            fault = next(row for row in sample if isinstance(row, Diagnostic))
+            if not rows or not options.empty_on_error:
+                raise NnspecError([Diagnostic(fault.code, fault.message, fault.help, line=text.line)])
+        self.header: Sequence[str] | None = None
+        if isinstance(rows[0], _Object):
+            # A row may leave a key out.
+            self.header = list(dict.fromkeys(key for row in rows if isinstance(row, _Object) for key, _ in row))
+        self.width = len(rows[0] if self.header is None else self.header)
+        check_width(self.width)
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        text = self._text
+        while text.block:
+            lines = count_lines(text.block)
+            yield self._regular(selection, lines) or self._line_by_line(selection)
+            text.advance(len(text.block), lines)
+
+    def _regular(self, selection: Selection, lines: int) -> Batch | None:
+        data, header = self._text.block, self.header
+        if header is None or occurrences(data, "{") != lines or _keys(data) != lines * len(header):
+            return None
+        schema: dict[str, Any] = dict.fromkeys(header, pl.String)
+        schema |= {
+            header[at]: pl.Float64 for at, c in zip(selection.inputs, self._inputs, strict=True) if not c.categories
+        }
+        try:
+            frame = pl.read_ndjson(data, schema=schema)
+        except POLARS_FAILURES:
+            return None
+        # With the count of keys right, and each key in each row, no row has a key twice.
+        if frame.height != lines or any(column.null_count() for column in frame):
+            return None
+        kept = [_source_text(data, header[at]) for at in selection.kept]
+        if any(len(column) != lines or column.null_count() for column in kept):
+            return None
+        places = range(self._text.line, self._text.line + lines)
+        return Batch([frame.to_series(at) for at in selection.inputs], kept, places, self._decimal, kept_as_json=True)
+
+    def _line_by_line(self, selection: Selection) -> Batch:
+        wanted = [*selection.inputs, *selection.kept]
+        rows: list[list[Any]] = []
+        places, faults = [], {}
+        found: dict[tuple[str, ...], list[int | None] | Diagnostic] = {}
+        for number, line in enumerate(self._text.block.splitlines(), self._text.line):
+            if line.strip():
+                row = self._cells(_parse(line), wanted, found)
+                if isinstance(row, Diagnostic):
+                    faults[len(rows)], row = row, [None] * len(wanted)
+                rows.append(row)
+                places.append(number)
+        split = len(selection.inputs)
+        inputs = [pl.Series([self._input(row[i]) for row in rows], dtype=pl.String) for i in range(split)]
+        kept = [pl.Series([_encode(row[i]) for row in rows], dtype=pl.String) for i in range(split, len(wanted))]
+        return Batch(inputs, kept, places, self._decimal, faults, kept_as_json=True)
+
+    def _cells(
+        self, row: Any, wanted: Sequence[int], found: dict[tuple[str, ...], list[int | None] | Diagnostic]
+    ) -> list[Any] | Diagnostic:
+        if isinstance(row, Diagnostic):
+            return row
+        if isinstance(row, _Object) != (self.header is not None):
+            return Diagnostic("bad-value", "objects and arrays are mixed: this line is unlike the first")
+        if self.header is None:
+            return [row[at] for at in wanted] if len(row) == self.width else wrong_length(len(row), self.width)
+        keys = tuple(key for key, _ in row)
+        if keys not in found:
+            found[keys] = _find_keys(keys, [self.header[at] for at in wanted])
+        positions = found[keys]
+        if isinstance(positions, Diagnostic):
+            return positions
+        return [None if position is None else row[position][1] for position in positions]
+
+    def _input(self, value: Any) -> str | None:
+        if type(value) is _Number:
+            return value.replace(".", self._decimal)  # JSON's own numbers have a point whatever its strings have.
+        return value if value is None or type(value) is str else _encode(value)
+
+
+def _parse(line: bytes) -> Any:
+    """A line's object or array, or why it has none."""
+    try:
+        row = _decode(line.decode())
+        if b"\\u" in line or line.count(b"[") + line.count(b"{") > limits.NESTING:
+            _encode(row).encode()
+    except json.JSONDecodeError as failure:
+        message = f"this line is not JSON ({failure.msg.lower()}, at character {failure.pos + 1})"
+        return Diagnostic("bad-value", message, "JSON Lines has one whole object on each line")
+    except (RecursionError, UnicodeError):
+        return Diagnostic("bad-value", "this line is nested too deeply, or escapes half a character")
+    if isinstance(row, list) and any(isinstance(cell, _Object | list) for cell in row):
+        return Diagnostic("bad-value", "this is one JSON array of rows", "JSON Lines has a line for each row")
+    return row if isinstance(row, _Object | list) else Diagnostic("bad-value", "this line is no JSON object or array")
+
+
+def _find_keys(keys: Sequence[str], names: Sequence[str]) -> list[int | None] | Diagnostic:
+    index = NameIndex(keys)
+    found = [index.find(name) for name in names]
+    for name, positions in zip(names, found, strict=True):
+        if len(positions) > 1:
+            return Diagnostic("duplicate-column", f"this line has the key {quote(name)} more than once")
+    return [positions[0] if positions else None for positions in found]
+
+
+def _encode(value: Any, depth: int = 0) -> str:
+    """JSON source text again."""
+    if depth > limits.NESTING:
+        raise RecursionError
+    if isinstance(value, _Number):
+        return "null" if value[-1] in "Ny" else str(value)  # NaN and Infinity are Python's additions to JSON.
+    if isinstance(value, _Object):
+        return "{" + ",".join(f"{_encode(key)}:{_encode(item, depth + 1)}" for key, item in value) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(_encode(item, depth + 1) for item in value) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _keys(data: bytes) -> int:
+    """How many colons follow a quote or a space: the number of keys, or more."""
+    characters = np.frombuffer(data, np.uint8)
+    before = characters[np.flatnonzero(characters == ord(":")) - 1]
+    return int(np.count_nonzero(before <= ord('"')))
+
+
+def _source_text(data: bytes, key: str) -> pl.Series:
+    """The value of a key on each line of flat objects, as it is written. Null where it is no plain value."""
+    name = pl.escape_regex(json.dumps(key, ensure_ascii=False))
+    lines = pl.Series([data.decode().removesuffix("\n")]).str.split("\n").explode()
+    return lines.str.extract(rf'[{{,]\s*{name}\s*:\s*("(?:[^"\\]|\\.)*"|[-+.\w]+)')

@@ -1,0 +1,97 @@
+"""A text file as blocks of whole lines in UTF-8, with line numbers as an editor counts them."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from nnspec import limits
+from nnspec.diagnostics import NnspecError, error
+from nnspec.files import detect_encoding
+from nnspec.tables.streams import Stream
+
+BLOCK_BYTES = 2**22
+LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
+
+
+class Lines:
+    """A window that slides over the text. Readers look at `block`, and `advance` past what they have used."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.block = b""
+        """Whole lines, the last one ended. Empty at the end of the text."""
+        self.line = 1
+        """The number of the block's first line."""
+        self.is_last = False
+        self._unended = b""
+        self._pieces = self._decoded(stream)
+        self.advance(0, 0)
+        self.block = self.block.removeprefix(codecs.BOM_UTF8)
+        while self.block.isspace():
+            self.advance(len(self.block), count_lines(self.block))
+
+    def advance(self, size: int, lines: int) -> None:
+        """Drop `size` bytes, which hold `lines` lines, and read on. The rest, the start of a row, stays in front."""
+        self.line += lines
+        self.block = self.block[size:]
+        if len(self.block) > limits.TABLE_LINE_BYTES:
+            raise self._too_long(self.line, "is a closing quote missing?")
+        if size and len(self.block) > BLOCK_BYTES // 2:
+            return
+        for piece in self._pieces:
+            # A carriage return at the very end may be half of a CRLF.
+            end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+            first = min((at for at in (piece.find(b"\n"), piece.find(b"\r", 0, 2**16)) if at >= 0), default=len(piece))
+            if len(self._unended) + first > limits.TABLE_LINE_BYTES:
+                raise self._too_long(self.line + count_lines(self.block), None)
+            if end:
+                self.block = b"".join((self.block, self._unended, memoryview(piece)[:end]))
+                self._unended = piece[end:]
+                return
+            self._unended += piece
+        self.block += self._unended + b"\n" * bool(self._unended)
+        self._unended, self.is_last = b"", True
+
+    def skip(self, lines: int) -> None:
+        if lines:
+            self.advance(sum(len(match[0]) for match in islice(LINE.finditer(self.block), lines)), lines)
+
+    def _decoded(self, stream: Stream) -> Iterator[bytes]:
+        decoder, encoding = None, ""
+        pieces = iter(partial(stream.read, BLOCK_BYTES), b"")
+        try:
+            for piece in pieces:
+                if decoder is None:
+                    if piece.isascii() and b"\0" not in piece:  # The same in UTF-8 and Windows-1252.
+                        yield piece
+                        continue
+                    piece += next(pieces, b"")
+                    # Cut the sample where it splits no character, neither in UTF-8 nor in UTF-16.
+                    end = (piece.rfind(b"\n") + 1) // 2 * 2 if len(piece) == 2 * BLOCK_BYTES else 0
+                    encoding = detect_encoding(piece[: end or None])
+                    decoder = codecs.getincrementaldecoder(encoding)()
+                yield decoder.decode(piece).encode()
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeDecodeError as failure:
+            before = self.block + self._unended + failure.object[: failure.start].decode(encoding, "replace").encode()
+            message = f"this line is not in the encoding of those before it ({encoding.replace('_', '-')})"
+            raise error("encoding", message, "save the file as UTF-8", line=self.line + count_lines(before)) from None
+
+    def _too_long(self, line: int, help: str | None) -> NnspecError:
+        return error("limit", f"this row is past the limit of {limits.TABLE_LINE_BYTES:,} bytes", help, line=line)
+
+
+def occurrences(data: bytes, character: str) -> int:
+    """`bytes.count`, several times quicker."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def count_lines(data: bytes) -> int:
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return occurrences(data, "\n") + lone_returns

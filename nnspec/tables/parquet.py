@@ -1,0 +1,50 @@
+"""Parquet tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from nnspec.core.columns import Input
+from nnspec.diagnostics import error, quote
+from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, batch_rows, check_width, damaged
+from nnspec.tables.streams import Stream
+
+_FAILURES = (*POLARS_FAILURES, OSError, ValueError)
+
+
+class ParquetTable:
+    line: int | None = None
+
+    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
+        self._stream, self._inputs, self._decimal = stream, inputs, options.decimal or "."
+        file = stream.as_file()
+        with damaged("Parquet", *_FAILURES):
+            self._frame = pl.scan_parquet(file)
+            self.header: Sequence[str] | None = self._frame.collect_schema().names()
+            self._rows: int = self._frame.select(pl.len()).collect().item()
+        self.width = len(self.header)
+        check_width(self.width)
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        wanted = sorted({*selection.inputs, *selection.kept})
+        frame, start = self._frame.select(pl.nth(wanted)), 0
+        with damaged("Parquet", *_FAILURES):
+            for part in frame.collect_batches(chunk_size=batch_rows(len(wanted))) if self._rows else [frame.collect()]:
+                columns = dict(zip(wanted, part.get_columns(), strict=True))
+                inputs = [_plain(columns[at], c) for at, c in zip(selection.inputs, self._inputs, strict=True)]
+                places, start = range(start + 1, start + part.height + 1), start + part.height
+                self._stream.done = start / max(1, self._rows)
+                yield Batch(inputs, [columns[at] for at in selection.kept], places, self._decimal)
+
+
+def _plain(column: pl.Series, feeds: Input) -> pl.Series:
+    """The column as floats or as text."""
+    kind = column.dtype
+    if kind.is_nested() or kind.is_temporal() or kind == pl.Binary:
+        raise error("bad-value", f"column {quote(column.name)} holds {kind.base_type()} values, not numbers or labels")
+    if not feeds.categories and (kind.is_numeric() or kind == pl.Boolean):
+        # Dividing a decimal's digits by a power of ten may round twice. Its text rounds once, as in a CSV file.
+        return (column.cast(pl.String) if kind.is_decimal() else column).cast(pl.Float64)
+    return column.cast(pl.String)
