@@ -42,6 +42,7 @@ ModelCode = Literal[
     "points-order",
     "example-size",
     "example-value",
+    "more-findings",
     # Warnings.
     "outlier-weight",
     "unused-input",

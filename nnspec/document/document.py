@@ -46,6 +46,7 @@ class Document:
     network: Network
     comments: Comments = field(default_factory=dict)
     metadata_text: MetadataText | None = None
+    is_json: bool = False
     had_aliases: bool = False
     was_rounded: bool = False
     """Whether the file has digits that its float32 precision cannot hold. Rewriting it would lose them."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from nnspec.core.lints import warnings
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, in_file
 from nnspec.document.document import Document
-from nnspec.document.reader import check_source, read_document
+from nnspec.document.reader import Reading, check_source, read
 from nnspec.files import PathLike, Source, read_source
 from nnspec.formats import Format, choose_format
 from nnspec.formats.base import Imported
@@ -18,16 +19,18 @@ from nnspec.formats.base import Imported
 class Loaded:
     """A model, and where it came from."""
 
-    document: Document
+    network: Network
     format: Format
     source: Source
     notes: tuple[str, ...] = ()
     float32: bool = False
     """Whether the source computes in float32."""
+    reading: Reading | None = None
 
-    @property
-    def network(self) -> Network:
-        return self.document.network
+    @cached_property
+    def document(self) -> Document:
+        """The network with its comments, if it is from an nnspec file."""
+        return self.reading.document() if self.reading else Document(self.network)
 
 
 def load(path: PathLike, format: str | None = None) -> Network:
@@ -43,9 +46,10 @@ def load_file(path: PathLike, format: str | None = None) -> Loaded:
 def load_source(source: Source, format: Format) -> Loaded:
     with in_file(source.name):
         if format.is_native:
-            return Loaded(read_document(source), format, source)
+            reading = read(source)
+            return Loaded(reading.network, format, source, reading=reading)
         imported: Imported = format.load_module().read(source)
-    return Loaded(Document(imported.network), format, source, imported.notes, imported.float32)
+    return Loaded(imported.network, format, source, imported.notes, imported.float32)
 
 
 def validate(path: PathLike, format: str | None = None) -> list[Diagnostic]:

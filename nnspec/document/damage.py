@@ -1,0 +1,82 @@
+"""Keeping track of what is faulty in a file, so that the rest can be checked and no mistake is reported twice."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from nnspec.diagnostics import Fault, KeyPath
+from nnspec.document.tree import is_neurons, is_weights
+
+_SEVERAL_NUMBERS = re.compile(r"[\s;]")
+
+
+class Damage:
+    def __init__(self) -> None:
+        self._broken: set[KeyPath] = set()
+        self._unsure: set[KeyPath] = set()
+
+    def doubt(self, path: KeyPath) -> None:
+        """Hold back the findings that rely on this place, such as on how many entries it has."""
+        self._unsure.add(path)
+
+    def is_doubted(self, path: KeyPath) -> bool:
+        return path in self._unsure or self._is_broken(path)
+
+    def holds_back(self, fault: Fault) -> bool:
+        return self._is_broken(fault.path) or any(map(self.is_doubted, fault.relies_on))
+
+    def note(self, data: Any, fault: Fault) -> None:
+        """Allow for a fault of the YAML itself, which leaves the data incomplete or other than it was meant."""
+        if fault.code == "tag" and fault.path:
+            self.cut_out(data, fault)
+        elif fault.code == "merge-key" and fault.path:
+            self._broken.add(fault.path)
+        for path in fault.relies_on:
+            self.doubt(path)
+
+    def cut_out(self, data: Any, fault: Fault) -> None:
+        """Take the faulty value out of `data`. What is left has the right types, though keys may be missing."""
+        path = fault.relies_on[0] if fault.code == "missing-key" else fault.path
+        if is_weights(path[:-1]) and not _SEVERAL_NUMBERS.search(str(_at(data, path))):
+            self._broken.add(path)  # One bad number leaves the row's length, and its other numbers, to be checked.
+            if isinstance(row := _at(data, path[:-1]), list):
+                row[int(path[-1])] = math.nan
+            return
+        path = _removable(path)
+        if not path:
+            return
+        self._broken.add(path)
+        if path[:1] == ("inputs",) and (len(path) < 3 or path[2] in ("categories", "missing")):
+            self.doubt(("inputs",))
+        parent = _at(data, path[:-1])
+        if isinstance(parent, dict):
+            parent.pop(path[-1], None)
+        elif isinstance(parent, list):
+            parent[int(path[-1])] = {}
+
+    def _is_broken(self, path: KeyPath) -> bool:
+        return bool(self._broken) and any(path[:length] in self._broken for length in range(len(path) + 1))
+
+
+def _removable(path: KeyPath) -> KeyPath:
+    """The smallest part around a fault that a model can be built without: a key, or an entry that is a mapping."""
+    if "activation" in path:
+        return path[: path.index("activation") + 1]
+    while path and isinstance(path[-1], int) and not _lists_mappings(path[:-1]):
+        path = path[:-1]
+    return path
+
+
+def _lists_mappings(path: KeyPath) -> bool:
+    return path in (("inputs",), ("outputs",), ("layers",), ("examples",)) or is_neurons(path)
+
+
+def _at(data: Any, path: KeyPath) -> Any:
+    try:
+        for step in path:
+            data = data[step]
+    except (LookupError, TypeError):
+        return None
+    return data

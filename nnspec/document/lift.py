@@ -1,0 +1,150 @@
+"""The fast route: lifting numbers out of the text, so that the YAML parser sees only what is left.
+
+A lift is a stretch of text that holds nothing but JSON numbers and fixed punctuation: a row, the lines of a row written
+one number a line, or a run of whole neurons. orjson reads it, and an empty list takes its place. Whether the stretch
+really is what it looks like, and not part of a comment or a string, is for the parser to confirm.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+
+from nnspec import limits
+from nnspec.core.arrays import Array
+from nnspec.document.scalars import KEYWORDS
+
+_RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
+_START = re.compile(
+    r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)\"?:(?: +\[|(?=\n(?P<items> *)- ))"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Consecutive neurons with equally many weights. It stands in their layer's list once for each of them."""
+
+    names: Sequence[str]
+    weights: Array
+    thresholds: Array
+
+
+@dataclass(frozen=True)
+class Lift:
+    kind: Literal["weights", "values", "items", "neurons"]
+    """A row of weights, an example's row, some items of a row of weights, or some items of a list of neurons."""
+    start: int
+    end: int
+    value: Any
+    stand_in: str = "[]"
+
+
+def find_lifts(text: str) -> list[Lift]:
+    lifts: list[Lift] = []
+    position = weights = 0
+    while match := _START.search(text, position):
+        if match["neuron"] is not None:
+            found, position = _neurons(text, match.start() + 1, match["neuron"])
+        elif match["items"] is not None:
+            found, position = _items(text, match.end() + 1, match["items"], match["key"])
+        else:
+            found, position = _row(text, match.end() - 1, match["key"])
+        lifts += found
+        weights += sum(getattr(lift.value, "weights", lift.value).size for lift in found if lift.kind != "values")
+        limits.check_network(0, weights)
+    return lifts
+
+
+def _row(text: str, start: int, key: str) -> tuple[list[Lift], int]:
+    end = text.find("]", start) + 1
+    if not end:
+        return [], len(text)
+    if end - start > 2 * limits.PARAMETERS:
+        limits.check_network(0, text.count(",", start, end))
+    numbers = _numbers(text[start:end])
+    if numbers and key == "weights":
+        return [Lift("weights", start, end, _array(numbers))], end
+    if numbers and max(map(abs, numbers)) < 2**63:  # orjson would read a larger integer label as a float.
+        return [Lift("values", start, end, numbers)], end
+    return [], end
+
+
+def _items(text: str, start: int, indent: str, key: str) -> tuple[list[Lift], int]:
+    match = _items_pattern(indent).match(text, start) if key == "weights" else None
+    if not match:
+        return [], start - 1
+    limits.check_network(0, text.count("\n", start, match.end()))
+    numbers = _numbers(f"[{match[0].replace(f'{indent}- ', ',')[1:]}]")
+    found = [Lift("items", start, match.end(), _array(numbers), f"{indent}- []\n")] if numbers else []
+    return found, match.end() - 1
+
+
+def _neurons(text: str, start: int, indent: str) -> tuple[list[Lift], int]:
+    scan = _neuron_pattern(indent).finditer(text, start)
+    first = next(scan)
+    if first.lastindex is None or first.end() - start > _RUN_CHARACTERS:
+        return [], start
+    matches = [first, *islice(scan, _RUN_CHARACTERS // (first.end() - start))]
+    if matches[-1].lastindex is None:
+        matches.pop()
+    return list(_runs(matches, indent)), matches[-1].end() - 1
+
+
+def _runs(matches: list[re.Match[str]], indent: str) -> Iterator[Lift]:
+    """One run if the neurons allow it. Else they are halved until those that do not stand alone."""
+    names, rows, thresholds = zip(*[match.groups("") for match in matches], strict=True)
+    if sum(map(len, rows)) > 2 * limits.PARAMETERS:
+        limits.check_network(0, sum(row.count(",") for row in rows))
+    commas = {row.count(",") for row in rows}
+    numbers = None
+    if len(commas) == 1 and (KEYWORDS.keys() & names) <= {""}:
+        numbers = _numbers(f"[{','.join([*rows, *[threshold or '0' for threshold in thresholds]])}]")
+    if numbers:
+        array = _array(numbers)
+        run = Run(names, array[: -len(rows)].reshape(len(rows), -1), array[-len(rows) :])
+        yield Lift("neurons", matches[0].start(), matches[-1].end(), run, f"{indent}- []\n")
+    elif len(matches) > 1:
+        yield from _runs(matches[: len(matches) // 2], indent)
+        yield from _runs(matches[len(matches) // 2 :], indent)
+
+
+def _numbers(row: str) -> list[float] | None:
+    # Every other JSON value holds one of these letters or marks. YAML does not allow a tab wherever JSON does.
+    if any(mark in row for mark in 'ul"{\t') or row.find("[", 1) >= 0:
+        return None
+    try:
+        numbers: list[float] = orjson.loads(row)
+    except orjson.JSONDecodeError:
+        return None
+    return numbers
+
+
+def _array(numbers: list[float]) -> Array:
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))  # Twice as fast as numpy's own conversion.
+
+
+def _item_ends(indent: str) -> str:
+    """A pattern for what may follow a list's item: after blank lines and comments, nothing that is indented further."""
+    return rf"(?={indent}- |(?: *(?:#.*)?\n)*+ {{0,{len(indent)}}}(?:[^ \t\n#]|\Z))"
+
+
+@lru_cache(maxsize=16)
+def _items_pattern(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{indent}- [-+.0-9eE]+\n)++{_item_ends(indent)}")
+
+
+@lru_cache(maxsize=16)
+def _neuron_pattern(indent: str) -> re.Pattern[str]:
+    """A plain neuron, or else all the rest of the text, so that a scan yields only neurons that touch."""
+    return re.compile(
+        rf"{indent}- (?:name: ([A-Za-z_][A-Za-z0-9_.-]*)\n{indent}  )?weights: \[([^\]]*+)\]\n"
+        rf"(?:{indent}  threshold: ([-+.0-9eE]+)\n)?+\n*+{_item_ends(indent)}|(?s:.+)"
+    )

@@ -1,0 +1,214 @@
+"""From libyaml's events to a tree, under nnspec's YAML rules."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import yaml
+from yaml import events
+
+from nnspec import limits
+from nnspec.codes import Code
+from nnspec.diagnostics import Fault, KeyPath, NnspecError, quote
+from nnspec.document.aliases import Aliases
+from nnspec.document.lift import Lift, find_lifts
+from nnspec.document.scalars import resolve
+from nnspec.document.tree import Node, Placed, Span, Tree, is_neurons, is_weights
+
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+class Unreadable(Exception):
+    """Parsing cannot go on. `context` is where the construct began that libyaml was reading."""
+
+    def __init__(self, fault: Fault, offset: int, context: int | None = None) -> None:
+        self.fault, self.offset, self.context = fault, offset, offset if context is None else context
+
+
+def parse(text: str, fast: bool = True) -> Tree:
+    """Parse one YAML document. The fast route gives the same values, positions and faults as the plain one."""
+    lifts = find_lifts(text) if fast else []
+    for _ in range(3):
+        parser = _Parser(text, lifts)
+        try:
+            tree = parser.parse()
+        except Unreadable as stop:
+            doubtful = {id(lift) for lift in parser.unconfirmed() if lift.start <= stop.offset}
+            if not doubtful:
+                raise
+        else:
+            doubtful = set(map(id, parser.unconfirmed()))
+            if not doubtful:
+                return tree
+        lifts = [lift for lift in lifts if id(lift) not in doubtful]
+    return _Parser(text, []).parse()
+
+
+class _Parser:
+    def __init__(self, text: str, lifts: Sequence[Lift]) -> None:
+        self._tree = Tree(text)
+        self._aliases = Aliases(len(text))
+        self._waiting: dict[int, Lift] = {}
+        self._breaks, self._shifts = [0], [0]
+        pieces, position, length = [], 0, 0
+        for lift in lifts:
+            pieces += [text[position : lift.start], lift.stand_in]
+            length += lift.start - position
+            self._waiting[length + lift.stand_in.index("[")] = lift
+            length, position = length + len(lift.stand_in), lift.end
+            self._breaks.append(length)
+            self._shifts.append(position - length)
+        self._remainder = "".join([*pieces, text[position:]])
+        self._shift = 0
+
+    def unconfirmed(self) -> list[Lift]:
+        """The lifts whose stand-ins the parser did not meet where their kind belongs."""
+        return list(self._waiting.values())
+
+    def parse(self) -> Tree:
+        try:
+            self._next = yaml.CSafeLoader(self._remainder).get_event
+            self._next()
+            if isinstance(self._next(), events.DocumentStartEvent):
+                self._tree.data, self._tree.root = self._node(self._next(), ())
+                self._next()
+                if isinstance(second := self._next(), events.DocumentStartEvent):
+                    advice = "keep one model in each file"
+                    self._report("multiple-documents", (), self._span(second), "a second document starts here", advice)
+                    self._waiting = {at: lift for at, lift in self._waiting.items() if at < _start(second)}
+        except yaml.MarkedYAMLError as problem:
+            marks = [mark for mark in (problem.problem_mark, problem.context_mark) if mark]
+            offsets = [m.index + self._shifts[bisect_right(self._breaks, m.index) - 1] for m in marks]
+            raise Unreadable(Fault("syntax", (), str(problem.problem)), *offsets) from None
+        except (yaml.YAMLError, UnicodeError):
+            found = _CONTROL.search(self._tree.text)
+            message = f"YAML does not allow the character {ascii(found[0]) if found else 'here'}"
+            raise Unreadable(Fault("encoding", (), message, "remove it"), found.start() if found else 0) from None
+        return self._tree
+
+    def _node(self, event: Any, path: KeyPath) -> tuple[Any, Node]:
+        node = Node(event.start_mark.index + self._shift, event.end_mark.index + self._shift)
+        kind = type(event)
+        if kind is events.AliasEvent:
+            return self._alias(event.anchor, node, path)
+        if event.tag is not None:
+            advice = "remove it; if PyYAML wrote it for a numpy value, convert that with .tolist() first"
+            self._report(
+                "tag", path, (node.start, node.end), f"tags such as {quote(event.tag)} are not allowed", advice
+            )
+        if event.anchor:
+            self._aliases.open(event.anchor)
+        if kind is events.ScalarEvent:
+            value = event.value if event.style else resolve(event.value)
+            if event.style in ("|", ">"):
+                node.style = "block_scalar"
+        elif len(path) >= limits.NESTING:
+            raise self._stop(limits.exceeded("the file", limits.NESTING, "levels of nesting"), node, path)
+        else:
+            node.style = "flow" if event.flow_style else "block"
+            is_list = kind is events.SequenceStartEvent
+            value = self._sequence(event, node, path) if is_list else self._mapping(node, path)
+        if event.anchor:
+            self._aliases.close(event.anchor, value, node)
+            self._tree.had_aliases = True
+        return value, node
+
+    def _sequence(self, opening: Any, node: Node, path: KeyPath) -> Any:
+        weights = is_weights(path)
+        in_example = len(path) == 3 and path[0] == "examples"
+        if lift := self._take(opening, node, "weights" if weights else "values" if in_example else ""):
+            node.style = "row"
+            return lift.value
+        values: list[Any] = []
+        node.children = children = []
+        kind = "items" if weights else "neurons" if is_neurons(path) else ""
+        while type(event := self._next()) is not events.SequenceEndEvent:
+            if kind and node.style == "block" and (lift := self._take(event, child := Node(0, 0), kind)):
+                child.style, child.first = "items", len(values)
+                values += lift.value.tolist() if weights else [lift.value] * len(lift.value.names)
+                children += [child] * (len(values) - child.first)
+            else:
+                value, child = self._node(event, (*path, len(values)))
+                values.append(value)
+                children.append(child)
+        node.end = self._span(event)[1] if node.style == "flow" else children[-1].end
+        return np.array(values, np.float64) if weights and values and {*map(type, values)} <= {int, float} else values
+
+    def _take(self, event: Any, node: Node, kind: str) -> Lift | None:
+        """If the event opens the stand-in for a lift of this kind, step over it and give the node the lift's span."""
+        lift = self._waiting.get(event.start_mark.index)
+        if lift is None or lift.kind != kind or type(event) is not events.SequenceStartEvent:
+            return None
+        if kind == "neurons" and self._aliases.is_open():  # An alias could carry the run where it means nothing.
+            return None
+        del self._waiting[_start(event)]
+        self._next()
+        self._shift = self._shifts[bisect_right(self._breaks, _start(event))]
+        node.start, node.end = lift.start, lift.end
+        return lift
+
+    def _mapping(self, node: Node, path: KeyPath) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        node.children = children = {}
+        repeated: list[str] = []
+        while type(event := self._next()) is not events.MappingEndEvent:
+            key, span = self._key(event, path)
+            value, child = self._node(self._next(), (*path, key))
+            child.key, node.end = span, max(child.end, span[1])
+            if key == "<<" and not getattr(event, "style", None):
+                self._report("merge-key", path, span, "merge keys are not allowed", "write the keys out in full")
+            elif key not in values:
+                values[key], children[key], repeated = value, child, []
+            else:
+                self._repeated((*path, key), span, children[key].key or span, repeated)
+        if node.style == "flow":
+            node.end = self._span(event)[1]
+        return values
+
+    def _key(self, event: Any, path: KeyPath) -> tuple[str, Span]:
+        """A key is text, as in JSON, however it is spelt."""
+        if type(event) is events.ScalarEvent and event.tag is None and not event.anchor:
+            return event.value, self._span(event)
+        value, node = self._node(event, (*path, ""))
+        if isinstance(value, dict | list | np.ndarray):
+            raise Unreadable(Fault("wrong-type", path, "a key must be text, not a list or a mapping"), node.start)
+        return getattr(event, "value", str(value)), (node.start, node.end)
+
+    def _repeated(self, path: KeyPath, span: Span, first: Span, just_repeated: list[str]) -> None:
+        """Several keys that repeat one after another are one mistake: an entry of a list has lost its dash."""
+        if just_repeated and path[-1] not in just_repeated and len(path) > 1 and isinstance(path[-2], int):
+            index = max(i for i, placed in enumerate(self._tree.faults) if placed.fault.path[:-1] == path[:-1])
+            earlier = self._tree.faults[index]
+            advice = "if a new entry starts here, put '- ' before it"
+            fault = Fault("duplicate-key", earlier.fault.path, earlier.fault.message, advice, relies_on=(path[:-2],))
+            self._tree.faults[index] = Placed(fault, earlier.span, earlier.first)
+        else:
+            fault = Fault("duplicate-key", path, f"the key {quote(path[-1])} is given twice", "remove one")
+            self._tree.faults.append(Placed(fault, span, first))
+        just_repeated.append(str(path[-1]))
+
+    def _alias(self, anchor: str, node: Node, path: KeyPath) -> tuple[Any, Node]:
+        try:
+            value, target = self._aliases.expand(anchor, path)
+        except NnspecError as refusal:
+            raise self._stop(refusal, node, path) from None
+        node.style, node.children = "alias", target
+        return value, node
+
+    def _stop(self, refusal: NnspecError, node: Node, path: KeyPath) -> Unreadable:
+        [reason] = refusal.diagnostics
+        return Unreadable(Fault(reason.code, path, reason.message, reason.help), node.start)
+
+    def _span(self, event: Any) -> Span:
+        return event.start_mark.index + self._shift, event.end_mark.index + self._shift
+
+    def _report(self, code: Code, path: KeyPath, span: Span, message: str, help: str) -> None:
+        self._tree.faults.append(Placed(Fault(code, path, message, help), span))
+
+
+def _start(event: Any) -> int:
+    return int(event.start_mark.index)

@@ -1,0 +1,76 @@
+"""Reading a model file, in YAML or JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from nnspec import limits
+from nnspec.core.network import Network
+from nnspec.diagnostics import Diagnostic, Fault, NnspecError, in_file
+from nnspec.document.checker import Checked, check, lost_digits
+from nnspec.document.comments import find_comments, find_metadata_text
+from nnspec.document.decoding import decode, prepare
+from nnspec.document.document import Document
+from nnspec.document.parser import Unreadable, parse
+from nnspec.document.positions import Positions, to_diagnostic
+from nnspec.document.tree import Placed, Tree
+from nnspec.files import Source
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A valid file. What only a rewrite needs is worked out by `document`, so that loading does not pay for it."""
+
+    network: Network
+    _tree: Tree
+    _checked: Checked
+
+    def place(self, fault: Fault, file: str) -> Diagnostic:
+        """A later finding about the network, with its line in the file."""
+        return to_diagnostic(Placed(fault, Positions(self._tree).span(fault.path)), self._tree.text, file)
+
+    def document(self) -> Document:
+        tree = self._tree
+        comments = find_comments(tree)
+        metadata = find_metadata_text(tree, self.network.metadata, comments)
+        return Document(
+            self.network, comments, metadata, tree.is_json, tree.had_aliases, any(lost_digits(self._checked))
+        )
+
+
+def loads(text: str) -> Network:
+    """Read and validate a model from its YAML or JSON text."""
+    limits.check_bytes(len(text), "the text")
+    return _read(decode(text) if isinstance(text, bytes) else text, None).network
+
+
+def read(source: Source) -> Reading:
+    with in_file(source.name):
+        return _read(decode(source.data), source.name)
+
+
+def read_document(source: Source) -> Document:
+    return read(source).document()
+
+
+def check_source(source: Source) -> list[Diagnostic]:
+    """Every error and warning. Raises only if the bytes are not text."""
+    with in_file(source.name):
+        return check(decode(source.data), source.name, warn=True).diagnostics
+
+
+def has_comments(source: Source) -> bool:
+    """Whether replacing this file would lose comments. In a file that does not parse, any # may be one."""
+    if b"#" not in source.data:
+        return False
+    try:
+        return bool(find_comments(parse(prepare(decode(source.data))[0])))
+    except (Unreadable, NnspecError):
+        return True
+
+
+def _read(text: str, file: str | None) -> Reading:
+    checked = check(text, file, warn=False)
+    if checked.diagnostics or checked.network is None or checked.tree is None:
+        raise NnspecError(checked.diagnostics)
+    return Reading(checked.network, checked.tree, checked)

@@ -1,0 +1,121 @@
+"""Running the published schema with jsonschema.
+
+jsonschema takes microseconds for each value, and a model has up to millions. But most of them look the same to the
+schema, so it is shown one item of each *shape* in every list, and what it finds there holds for all of that shape.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnspec.diagnostics import KeyPath
+from nnspec.document.lift import Run
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
+
+_KEYS_WITH_CHOICES = ("activation", "function", "precision")
+_KEYS_WITH_BOUNDS = ("topology", "scale", "classes", "categories")
+_LONGEST_COUNTED_LIST = 3  # The schema tells lists of 0, 1 and 2 items apart, but no longer ones.
+
+
+def schema_text() -> str:
+    package = Path(__file__).parent.parent
+    folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"  # A checkout.
+    return (folder / "nnspec-1.schema.json").read_text("utf-8")
+
+
+def violations(data: Any) -> Iterator[tuple[KeyPath, Any, ValidationError]]:
+    """Each value that breaks the schema, with its path and jsonschema's finding."""
+    shapes = _Shapes()
+    sample = shapes.sample(data, "")
+    for finding in _validator().iter_errors(sample):
+        if finding.validator != "uniqueItems":  # A sample cannot show this. The rule for labels covers it.
+            for path, value in shapes.alike(data, sample, tuple(finding.absolute_path), ()):
+                yield path, value, finding
+
+
+def stretches(items: list[Any]) -> Iterator[tuple[int, Any]]:
+    """Like `enumerate`, but a run of neurons comes once."""
+    index = 0
+    while index < len(items):
+        item = items[index]
+        yield index, item
+        index += len(item.names) if type(item) is Run else 1
+
+
+class _Shapes:
+    def __init__(self) -> None:
+        self._groups: dict[int, dict[Hashable, list[int]]] = {}
+        self._sampled: dict[int, list[Hashable]] = {}
+
+    def sample(self, value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {} if key == "metadata" else {name: self.sample(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            groups = self._group(value, key)
+            chosen = [(shape, indices[0]) for shape, indices in groups.items()]
+            if value and not isinstance(value[0], dict | Run):
+                chosen += chosen[:1] * (min(len(value), _LONGEST_COUNTED_LIST) - len(chosen))
+            sample = [self.sample(value[index], key) for _, index in chosen]
+            self._sampled[id(sample)] = [shape for shape, _ in chosen]
+            return sample
+        return [0.0] if isinstance(value, np.ndarray) else {"weights": [0.0]} if isinstance(value, Run) else value
+
+    def alike(self, value: Any, sample: Any, rest: KeyPath, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+        """The real values, with their paths, that the part of the sample at `rest` stands for."""
+        if not rest:
+            yield path, value
+        elif isinstance(rest[0], str):
+            yield from self.alike(value[rest[0]], sample[rest[0]], rest[1:], (*path, rest[0]))
+        elif (shapes := self._sampled[id(sample)]).index(shapes[rest[0]]) == rest[0]:
+            for index in self._groups[id(value)][shapes[rest[0]]]:
+                yield from self.alike(value[index], sample[rest[0]], rest[1:], (*path, index))
+
+    def _group(self, items: list[Any], key: str) -> dict[Hashable, list[int]]:
+        groups = self._groups.get(id(items))
+        if groups is None:
+            groups = self._groups[id(items)] = {}
+            for index, item in stretches(items):
+                groups.setdefault(self._shape(item, key), []).append(index)
+        return groups
+
+    def _shape(self, value: Any, key: str) -> Hashable:
+        """All that the schema can tell about a value."""
+        kind = type(value)
+        if kind is float or kind is int:
+            return (value < 1, value == 0, value % 1 == 0) if key in _KEYS_WITH_BOUNDS else "number"
+        if kind is str:
+            return str(value) if key in _KEYS_WITH_CHOICES else ("text", not value)
+        if kind is dict:
+            return tuple([(name, self._shape(item, name)) for name, item in value.items()])
+        if kind is list:
+            return min(len(value), _LONGEST_COUNTED_LIST), frozenset(self._group(value, key))
+        return kind.__name__
+
+
+@cache
+def _validator() -> Validator:
+    from jsonschema import Draft202012Validator
+
+    schema = json.loads(schema_text())
+    return Draft202012Validator(_compact(schema, schema["$defs"]))
+
+
+def _compact(schema: Any, definitions: dict[str, Any], is_properties: bool = False) -> Any:
+    """The same schema with references written out and annotations dropped, which jsonschema runs much faster."""
+    if isinstance(schema, list):
+        return [_compact(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+    dropped = () if is_properties else ("$schema", "$defs", "title", "description", "default")
+    return {k: _compact(v, definitions, k == "properties") for k, v in schema.items() if k not in dropped}

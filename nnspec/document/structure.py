@@ -1,0 +1,148 @@
+"""The schema's findings in nnspec's words. jsonschema's own messages quote the whole value and name no neuron."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from nnspec.codes import Code
+from nnspec.core.activations import function_help
+from nnspec.diagnostics import Fault, KeyPath, closest, count, listing, quote
+from nnspec.document.number_help import as_row, explain_non_number, without_decimal_commas
+from nnspec.document.positions import Positions
+from nnspec.document.scalars import Refused
+from nnspec.document.schema import violations
+from nnspec.document.subjects import subject
+from nnspec.document.tree import is_weights
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+_OTHER_KEYS = {
+    "bias": "threshold", "biases": "threshold", "b": "threshold", "w": "weights", "nodes": "neurons",
+    "units": "neurons", "version": "nnspec", "labels": "classes", "mean": "offset", "std": "scale",
+    "steepness": "sharpness", "ks": "sharpness", "type": "function", "name": "function", "expected": "output",
+}  # fmt: skip
+_KINDS = {
+    "string": "text", "object": "a mapping", "array": "a list", "boolean": "true or false",
+    "integer": "a whole number", "number": "a number", "null": "null",
+}  # fmt: skip
+
+
+def structure_faults(data: Any, positions: Positions) -> list[Fault]:
+    """Misspelt keys are put right in `data` as they are found, so that what they hold is checked too."""
+    misspelt: list[Fault] = []
+    while True:
+        found = list(violations(data))
+        renamed = [fault for path, value, rule in found for fault in _rename(data, path, value, rule, positions)]
+        if not renamed:
+            break
+        misspelt += renamed
+    faults: dict[object, Fault] = {}
+    for path, value, rule in found:
+        for fault in _word(data, path, value, rule):
+            faults.setdefault((fault.path, fault.message if fault.code == "missing-key" else None), fault)
+    return misspelt + list(_once_per_row(data, list(faults.values()), positions))
+
+
+def _rename(data: Any, path: KeyPath, value: Any, rule: ValidationError, positions: Positions) -> Iterator[Fault]:
+    schema: Any = rule.schema
+    if rule.validator not in ("additionalProperties", "required") or "properties" not in schema:
+        return
+    if rule.validator == "required" and "additionalProperties" in schema:
+        return
+    for key in [key for key in value if key not in schema["properties"]][:100]:
+        free = [name for name in schema["properties"] if name not in value]
+        other = _OTHER_KEYS.get(key.lower())
+        if guess := other if other in free else closest(key, free):
+            advice = f"did you mean '{guess}'?" + " It is added to the sum, like a bias" * (other == "threshold")
+            yield Fault("unknown-key", (*path, key), f"{subject(data, path)} has the unknown key {quote(key)}", advice)
+            value[guess] = value.pop(key)
+            positions.also_known_as((*path, key), guess)
+
+
+def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterator[Fault]:
+    who = subject(data, path)
+    schema: Any = rule.schema
+    advice: str | None
+    if rule.validator == "additionalProperties":
+        for key in [key for key in value if key not in schema["properties"]]:
+            advice = f"the keys here are {', '.join(schema['properties'])}"
+            advice += "; put your own under `metadata`" * (not path)
+            yield Fault("unknown-key", (*path, key), f"{who} has the unknown key {quote(key)}", advice)
+    elif rule.validator == "required":
+        for key in [key for key in schema["required"] if key not in value]:
+            advice = {"nnspec": "start the file with `nnspec: 1`", "activation": "write 'identity' for none"}.get(key)
+            yield Fault("missing-key", path, f"{who} has no `{key}`", advice, relies_on=((*path, key),))
+    elif "dependentSchemas" in rule.schema_path:
+        other = rule.schema_path[list(rule.schema_path).index("dependentSchemas") + 1]
+        message = f"{who} has `{other}`, so it cannot have `{rule.instance}`"
+        yield Fault("conflicting-keys", (*path, str(rule.instance)), message, "remove one of the two")
+    else:
+        code, said, advice = _value_fault(path, value, rule)
+        yield Fault(code, path, f"{who} {said}", advice)
+
+
+def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code, str, str | None]:
+    wanted: Any = rule.validator_value
+    match rule.validator:
+        case "type":
+            return _type_fault(path, value, [wanted] if isinstance(wanted, str) else wanted)
+        case "enum" if "activation" in path and isinstance(value, str):
+            return "unknown-function", f"is {quote(value)}, which is not a known function", function_help(value)
+        case "enum" if "activation" in path:
+            return "wrong-type", f"must be a function's name, not {_kind_of(value)}", function_help(str(value))
+        case "enum":
+            return "invalid-value", f"is {quote(value)}, but must be one of {listing(wanted)}", None
+        case "const":
+            return "version", f"is {quote(value)}, but the only version is 1", "write `nnspec: 1`"
+        case "minItems" | "maxItems":
+            schema: Any = rule.schema
+            need = f"{'exactly' if 'maxItems' in schema else 'at least'} {wanted}"
+            return "wrong-length", f"has {count(len(value), 'entry', 'entries')}, but needs {need}", None
+        case "minimum":
+            return "invalid-value", f"is {value}, but must be {wanted} or more", None
+        case "minLength":
+            return "invalid-value", "cannot be empty", None
+        case _:
+            return "invalid-value", f"cannot be {quote(value)}", None
+
+
+def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str, str | None]:
+    is_scalar = not isinstance(value, dict | list)
+    numeric = "number" in kinds or "integer" in kinds
+    if numeric and (isinstance(value, Refused) or ("string" not in kinds and not isinstance(value, float))):
+        code, said, advice = explain_non_number(value)
+        return code, said, f"if it is a label, put it in quotes; else {advice}" if "string" in kinds else advice
+    advice = None
+    if "string" in kinds and is_scalar and value is not None:
+        advice = "put it in quotes"
+    elif "array" in kinds and is_scalar and value is not None:
+        advice = "put its entries in square brackets, with commas between them"
+    elif "array" in kinds and isinstance(value, dict):
+        advice = "start each entry with '- '"
+    elif "object" in kinds and path[:1] in (("inputs",), ("outputs",)) and isinstance(value, str):
+        advice = f"write {{name: {value[:60]}}}"
+    elif "object" in kinds and path[-2:-1] == ("neurons",):
+        advice = "a neuron is written `- weights: [...]`"
+    return "wrong-type", f"must be {' or '.join(_KINDS[kind] for kind in kinds)}, not {_kind_of(value)}", advice
+
+
+def _kind_of(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return "nothing" if value is None else str(value).lower() if isinstance(value, bool) else quote(value)
+
+
+def _once_per_row(data: Any, faults: list[Fault], positions: Positions) -> Iterator[Fault]:
+    """Decimal commas break a row in several places, such as `05` in `[0,05, 1,5]`, but are one mistake."""
+    rows: dict[KeyPath, list[str] | None] = {}
+    for fault in faults:
+        row = fault.path[:-1]
+        if is_weights(row) and row not in rows:
+            rows[row] = numbers = without_decimal_commas(positions.source(row))
+            if numbers and len(numbers) > 1:
+                message = f"{subject(data, row)} is not a list of plain numbers"
+                yield Fault("not-a-number", row, message, f"these look like decimal commas; write {as_row(numbers)}")
+        if len(rows.get(row) or ()) < 2:
+            yield fault
