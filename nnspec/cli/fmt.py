@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+import difflib
+
+import click
+
+from nnspec.cli.common import example, for_each_model, from_option, note
+from nnspec.diagnostics import printable
+from nnspec.files import STANDARD_STREAM, write_atomically
+
+
+@click.command("fmt", epilog=example("nnspec fmt models/", "nnspec fmt --check --diff model.nn.yaml"))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--check", is_flag=True, help="Change nothing, and exit with 1 if a file would change.")
+@click.option("--diff", is_flag=True, help="Change nothing, and show what would change.")
+@click.option("--round", "rounding", is_flag=True, help="Drop the digits that a float32 model cannot hold.")
+@from_option
+@click.pass_context
+def command(
+    ctx: click.Context, paths: tuple[str, ...], check: bool, diff: bool, rounding: bool, source_format: str | None
+) -> None:
+    """Rewrite models in canonical form. The model and its comments stay as they are."""
+    from nnspec.document.decoding import decode
+    from nnspec.formats.rewriting import load_for_rewrite, rewritten
+
+    def format_file(path: str) -> int:
+        loaded = load_for_rewrite(path, source_format, rounding)
+        name, old, new = loaded.source.name, loaded.source.data, rewritten(loaded, loaded.document)
+        if check or diff:
+            if old != new:
+                note(f"would reformat {name}")
+            if old != new and diff:
+                _show_changes(name, decode(old), new.decode())
+            return int(check and old != new)
+        if old != new or path == STANDARD_STREAM:
+            write_atomically(path, new)
+        if old != new:
+            note(f"reformatted {name}" + ", and wrote its aliases out in full" * loaded.document.had_aliases)
+        return 0
+
+    ctx.exit(for_each_model(paths, format_file))
+
+
+def _show_changes(name: str, old: str, new: str) -> None:
+    for line in difflib.unified_diff(old.split("\n"), new.split("\n"), name, name, lineterm=""):
+        click.secho(printable(line), fg={"+": "green", "-": "red"}.get(line[:1]))

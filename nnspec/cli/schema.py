@@ -1,0 +1,11 @@
+import click
+
+from nnspec.cli.common import example
+
+
+@click.command("schema", epilog=example("nnspec schema > nnspec.schema.json"))
+def command() -> None:
+    """Print the JSON Schema of a model file, for editors and other validators."""
+    from nnspec.document.schema import schema_text
+
+    click.echo(schema_text(), nl=False)

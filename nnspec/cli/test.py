@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from nnspec import limits
+from nnspec.cli.common import example, for_each_model, from_option, note, report
+from nnspec.diagnostics import Diagnostic, Fault, count, in_file, listing, printable, quote
+from nnspec.files import STANDARD_STREAM, write_atomically
+
+if TYPE_CHECKING:
+    from nnspec.core.examples import Failure
+    from nnspec.core.network import Network
+    from nnspec.formats.loading import Loaded
+
+
+@click.command("test", epilog=example("nnspec test models/", "nnspec test model.nn.yaml --add cases.csv"))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--record", is_flag=True, help="Store today's outputs where they are missing or out of tolerance.")
+@click.option("--add", metavar="INPUT", help="Add this table's rows as examples, with today's outputs.")
+@from_option
+@click.pass_context
+def command(
+    ctx: click.Context, paths: tuple[str, ...], record: bool, add: str | None, source_format: str | None
+) -> None:
+    """Check that models still give the outputs that their examples expect."""
+    from nnspec.formats.loading import load_file
+    from nnspec.formats.rewriting import load_for_rewrite, rewritten
+
+    def test_file(path: str) -> int:
+        if not record and add is None:
+            loaded = load_file(path, source_format)
+            return _check(loaded, loaded.network)
+        loaded = load_for_rewrite(path, source_format)
+        with in_file(loaded.source.name):
+            net = _updated(loaded, record, add)
+        if net != loaded.network or path == STANDARD_STREAM:
+            write_atomically(path, rewritten(loaded, replace(loaded.document, network=net)))
+        return 0 if path == STANDARD_STREAM else _check(loaded, net)
+
+    ctx.exit(for_each_model(paths, test_file))
+
+
+def _updated(loaded: Loaded, record: bool, add: str | None) -> Network:
+    from nnspec.core import examples
+
+    net = old = loaded.network
+    if record:
+        net = examples.record(net)
+        changed = sum(new != before for new, before in zip(net.examples, old.examples, strict=True))
+        note(f"{loaded.source.name}: recorded the outputs of {count(changed, 'example')}")
+    if add is not None:
+        from nnspec.tables.reading import read_cells
+
+        net = examples.extend(net, [net.reader.raw_row(row) for block in read_cells(add, net) for row in block])
+        note(f"{loaded.source.name}: added {count(len(net.examples) - len(old.examples), 'example')}")
+    return net
+
+
+def _check(loaded: Loaded, net: Network) -> int:
+    from nnspec.core.examples import failures
+
+    name = loaded.source.name
+    expected = sum(example.output is not None for example in net.examples)
+    if not expected:
+        advice = "store today's with --record" if net.examples else "add `examples`, or a table's rows with --add"
+        report([Diagnostic("example-failed", "there are no expected outputs to check", advice, name)], err=False)
+        return 1
+    missed = list(failures(net))
+    faults = [_fault(net, failure) for failure in missed[: limits.DIAGNOSTICS]]
+    in_place = loaded.reading if net == loaded.network else None
+    report((in_place.place(fault, name) if in_place else fault.diagnostic(name) for fault in faults), err=False)
+    failed = len({failure.example for failure in missed})
+    tally = f"{failed} of {count(expected, 'example')} failed" if failed else f"{count(expected, 'example')} passed"
+    if expected < len(net.examples):
+        tally += f", {len(net.examples) - expected} without expected outputs"
+    click.echo(printable(f"{name}: {tally}" + "; if the change is meant, run with --record" * bool(failed)))
+    return int(bool(failed))
+
+
+def _fault(net: Network, failure: Failure) -> Fault:
+    message = (
+        f"example {failure.example + 1} [{listing(net.examples[failure.example].input)}]: "
+        f"{quote(net.outputs[failure.output].name)} is {failure.got}, expected {failure.want} "
+        f"(tolerance {net.tolerance:g})"
+    )
+    return Fault("example-failed", ("examples", failure.example, "output", failure.output), message)

@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+import json
+
+import click
+
+from nnspec.cli.common import example, exit_code, from_option, model_files, report
+from nnspec.diagnostics import Diagnostic, NnspecError, count, printable
+
+
+@click.command("validate", epilog=example("nnspec validate models/ --strict"))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json", "github"], case_sensitive=False),
+    default="text",
+    help="Text to read, one JSON array, or annotations for GitHub Actions.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@from_option
+@click.pass_context
+def command(ctx: click.Context, paths: tuple[str, ...], style: str, strict: bool, source_format: str | None) -> None:
+    """Report every mistake in models, each with its place and a likely fix."""
+    from nnspec.formats.loading import validate
+
+    found: list[Diagnostic] = []
+    examined, status = 0, 0
+    for path in sorted(model_files(paths)):
+        try:
+            found += validate(path, source_format)
+            examined += 1
+        except NnspecError as caught:
+            report(caught.diagnostics)
+            status = exit_code(caught)
+    errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    if style == "json":
+        click.echo(json.dumps([diagnostic.to_json() for diagnostic in found], indent=2))
+    elif style == "github":
+        click.echo("".join(map(_annotation, found)), nl=False)
+    elif examined:
+        report(found, err=False)
+        tally = f"{count(errors, 'error')}, {count(len(found) - errors, 'warning')}" if found else "no problems"
+        click.echo(f"checked {count(examined, 'file')}: {tally}", err=True)
+    ctx.exit(status or int(bool(errors or (strict and found))))
+
+
+def _annotation(diagnostic: Diagnostic) -> str:
+    """A workflow command. GitHub undoes the percent escapes, and nothing in them can start another command."""
+    place = {"file": diagnostic.file, "line": diagnostic.line, "col": diagnostic.column, "title": diagnostic.code}
+    properties = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}" for key, value in place.items() if value
+    )
+    message = "%0A".join(_escaped(text) for text in (diagnostic.message, diagnostic.help) if text)
+    return f"::{diagnostic.severity} {properties}::{message}\n"
+
+
+def _escaped(text: str) -> str:
+    return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
