@@ -1,0 +1,166 @@
+"""One job: rows in, one file of results out.
+
+The calling thread does all reading and writing, so that Ctrl-C always finds it. Meanwhile other threads evaluate and
+encode the blocks before. Only a few blocks are under way at once, which keeps memory flat.
+"""
+
+from __future__ import annotations
+
+import gzip
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nnspec.core.network import Network
+from nnspec.core.probes import example_cells
+from nnspec.core.threads import cores
+from nnspec.diagnostics import Diagnostic, NnspecError, count, error
+from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
+from nnspec.tables.base import ReadOptions, batch_rows
+from nnspec.tables.binary_writers import NpyWriter, ParquetWriter
+from nnspec.tables.formats import BINARY, is_gzip
+from nnspec.tables.reading import Rows, Tally, read_rows
+from nnspec.tables.results import Scorer
+from nnspec.tables.selection import find_kept
+from nnspec.tables.text_writers import CsvWriter, Encoded, JsonLinesWriter, PuzzleWriter, TextWriter
+
+Progress = Callable[[int, float | None], None]
+"""Told the rows read so far, and what share of all they are, if that is known."""
+Writer = TextWriter | NpyWriter | ParquetWriter
+_MOST_THREADS = 4
+
+
+@dataclass
+class Report:
+    notes: list[str] = field(default_factory=list)
+    rows: int = 0
+    bad_rows: int = 0
+    first_fault: Diagnostic | None = None
+    guarded: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    net: Network
+    options: ReadOptions = field(default_factory=ReadOptions)
+    format: str = "csv"
+    trace: bool = False
+    verbatim: bool = False
+
+    def __post_init__(self) -> None:
+        if self.options.keep and self.format in ("npy", "puzzle"):
+            raise error("usage", f"the {self.format} format holds only numbers, so it cannot keep columns")
+        if self.trace and self.format == "puzzle":
+            raise error("usage", "the puzzle format holds only outputs, so it cannot show a trace")
+        self._scorer()  # Clashing names are refused before any table is opened.
+
+    def run(self, inputs: Sequence[str], output: str, progress: Progress | None = None) -> Report:
+        """Evaluate the tables, one after the other, into one output."""
+        report = Report()
+        self._write(self._read(inputs, report, progress), output, report)
+        return report
+
+    def run_examples(self, model: str, output: str) -> Report:
+        net, report = self.net, Report()
+        if not net.examples:
+            raise error("no-rows", "this model has no examples", "name a table to evaluate", file=model)
+        kept = [
+            pl.Series([example.input[at] for example in net.examples], strict=False)
+            for at in find_kept([column.name for column in net.inputs], self.options.keep)
+        ]
+        self._write([Rows(example_cells(net), kept, model, range(1, len(net.examples) + 1), "example")], output, report)
+        return report
+
+    def _scorer(self) -> Scorer:
+        classes = self.format not in ("npy", "puzzle")
+        return Scorer(self.net, self.options.keep, self.trace, classes, self.options.empty_on_error)
+
+    def _read(self, inputs: Sequence[str], report: Report, progress: Progress | None) -> Iterator[Rows]:
+        for index, path in enumerate(inputs):
+            tally, before = Tally(), report.rows
+            for rows in read_rows(path, self.net.inputs, self.options, tally):
+                report.rows += len(rows.cells)
+                if progress:
+                    progress(report.rows, None if rows.share_read is None else (index + rows.share_read) / len(inputs))
+                yield rows
+            tally.notes += [f"skipped {count(tally.empty_rows, 'row')} of empty cells"] * bool(tally.empty_rows)
+            tally.notes += ["there are no rows to evaluate"] * (report.rows == before)
+            report.notes += [f"{display_name(path)}: {note}" for note in tally.notes]
+
+    def _write(self, blocks: Iterable[Rows], output: str, report: Report) -> None:
+        scorer = self._scorer()
+        # A trace holds every neuron of every row in the block.
+        step = batch_rows(sum(self.net.topology[1:]) if self.trace else len(scorer.names))
+        step = max(step, min(2**10, 8 * step))  # A frame costs time for each of its columns, however short.
+        with self._writer(output) as writer:
+
+            def work(numbered: tuple[int, Rows]) -> tuple[Encoded, int, Diagnostic | None]:
+                result = scorer.score(numbered[1])
+                return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
+
+            def take(encoded: Encoded, bad_rows: int, fault: Diagnostic | None) -> None:
+                writer.write(encoded)
+                report.guarded += encoded.guarded
+                report.bad_rows += bad_rows
+                report.first_fault = report.first_fault or fault
+
+            _in_order(work, take, enumerate(part for rows in blocks for part in _parts(rows, step)))
+            writer.finish()
+
+    @contextmanager
+    def _writer(self, output: str) -> Iterator[Writer]:
+        with ExitStack() as stack:
+            stream: Any = stack.enter_context(atomic_writer(output))
+            if self.format in BINARY and stream.isatty():
+                raise error("usage", f"{self.format} is not for a terminal", "name a file with -o, or use a pipe")
+            if is_gzip(output):
+                stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
+            if self.format in BINARY:
+                # The system's temporary folder may be small, or in memory.
+                is_file = output != STANDARD_STREAM and (Path(output).is_file() or not Path(output).exists())
+                spool = stack.enter_context(
+                    tempfile.TemporaryFile(dir=Path(output).resolve().parent if is_file else None)
+                )
+                yield (NpyWriter if self.format == "npy" else ParquetWriter)(stream, spool)
+            elif self.format in ("csv", "tsv"):
+                yield CsvWriter(stream, "," if self.format == "csv" else "\t", self.verbatim)
+            else:
+                yield (JsonLinesWriter if self.format == "jsonl" else PuzzleWriter)(stream)
+
+
+def _parts(rows: Rows, step: int) -> Iterator[Rows]:
+    for start in range(0, max(1, len(rows.cells)), step):
+        part = slice(start, start + step)
+        bad = rows.bad[part] if rows.bad is not None and rows.bad[part].any() else None
+        kept = [column[part] for column in rows.kept]
+        fault = None if bad is None else rows.first_fault
+        yield replace(rows, cells=rows.cells[part], kept=kept, places=rows.places[part], bad=bad, first_fault=fault)
+
+
+def _in_order(work: Callable[[Any], tuple[Any, ...]], take: Callable[..., None], items: Iterator[Any]) -> None:
+    """Run `work` on other threads and hand its results to `take`. Of two errors, the earlier row's is raised."""
+    threads = min(cores(), _MOST_THREADS)
+    pending: deque[Future[tuple[Any, ...]]] = deque()
+    failure = None
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            try:
+                pending.append(pool.submit(work, next(items)))
+            except StopIteration:
+                break
+            except NnspecError as caught:
+                failure = caught
+                break
+            while pending and (len(pending) > threads or pending[0].done()):
+                take(*pending.popleft().result())
+        while pending:
+            take(*pending.popleft().result())
+    if failure:
+        raise failure

@@ -1,0 +1,72 @@
+"""Evaluating a block of rows into the columns of the result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nnspec.core.arrays import Array, all_finite
+from nnspec.core.network import Network
+from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
+from nnspec.tables.reading import Rows
+
+
+@dataclass(frozen=True)
+class Result:
+    frame: pl.DataFrame
+    bad_rows: int = 0
+    first_fault: Diagnostic | None = None
+    json_columns: int = 0
+    """How many of the first columns hold JSON source text."""
+
+
+class Scorer:
+    def __init__(self, net: Network, keep: Sequence[str], trace: bool, classes: bool, empty_on_error: bool) -> None:
+        self._net, self._trace, self._empty_on_error = net, trace, empty_on_error
+        self._evaluator = net.evaluator()
+        self._labels = _labels(net) if classes and net.classes else None
+        hidden = [f"{layer.name}.{name}" for layer in net.layers[:-1] for name in layer.names] if trace else []
+        outputs = [column.name for column in net.outputs]
+        self.names = [*keep, *outputs, *["class"] * (self._labels is not None), *hidden]
+        name, uses = Counter(self.names).most_common(1)[0]
+        if uses > 1:
+            help = "rename it in the table or in the model" if name in keep else "rename one in the model"
+            raise error("duplicate-column", f"the result would have {uses} columns called {quote(name)}", help)
+
+    def score(self, rows: Rows) -> Result:
+        if self._trace:
+            outputs, layers = self._evaluator.trace(rows.cells)
+            numbers = np.hstack([outputs, *(layer.values for layer in layers[:-1])])
+        else:
+            outputs = numbers = self._evaluator.run(rows.cells)
+        bad, fault = rows.bad, rows.first_fault
+        if not all_finite(outputs):
+            overflowed = np.asarray(~np.isfinite(outputs).all(axis=1))
+            bad = overflowed if bad is None else bad | overflowed
+            if rows.bad is None or not rows.bad[bad.argmax()]:
+                fault = self._non_finite(rows, outputs, int(bad.argmax()))
+            if fault and not self._empty_on_error:
+                raise NnspecError([fault])
+        columns = [pl.Series(values) for values in np.ascontiguousarray(numbers.T)]
+        if self._labels is not None:
+            columns.insert(outputs.shape[1], self._labels.gather(self._net.class_indices(outputs)))
+        if bad is not None:
+            good, empty = pl.Series(~bad), pl.Series([None])
+            columns = [column.zip_with(good, empty.cast(column.dtype)) for column in columns]
+        frame = pl.DataFrame(dict(zip(self.names, [*rows.kept, *columns], strict=True)))
+        return Result(frame, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) * rows.kept_as_json)
+
+    def _non_finite(self, rows: Rows, outputs: Array, row: int) -> Diagnostic:
+        index = int(np.isfinite(outputs[row]).argmin())
+        message = f"the output {quote(self._net.outputs[index].name)} is {outputs[row, index]}"
+        return rows.locate(row, Diagnostic("non-finite-output", message))
+
+
+def _labels(net: Network) -> pl.Series:
+    if all(isinstance(label, int) and abs(label) < 2**63 for label in net.classes):
+        return pl.Series(net.classes, dtype=pl.Int64)
+    return pl.Series([str(label) for label in net.classes])
