@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from nnspec.core.activations import describe
@@ -21,7 +21,11 @@ MOST_PADDING = 48
 
 
 def summarise(net: Network, readout: Readout | None = None) -> str:
-    blocks = [_heading(net), _layers(net), _columns("input", net.inputs), _columns("output", net.outputs), _rest(net)]
+    ends = [list(_columns("input", net.inputs)), list(_columns("output", net.outputs))]
+    # Tables stand apart, and single lines stay together.
+    tables = [lines for lines in ends if len(lines) > 1]
+    facts = [*(lines[0] for lines in ends if len(lines) == 1), *_rest(net)]
+    blocks: list[Iterable[str]] = [_heading(net), _layers(net), *tables, facts]
     if readout:
         blocks += _values(net, readout)
     return "\n\n".join("\n".join(map(printable, lines)) for block in blocks if (lines := list(block))) + "\n"
@@ -50,12 +54,12 @@ def raw(cell: Cell) -> str:
 
 
 def activations(layer: Layer) -> list[str]:
-    """The layer's activation; where its neurons differ, the commonest ones, each with its number of neurons."""
+    """The layer's activation; where its neurons differ, the commonest ones, each after its number of neurons."""
     groups = sorted(layer.activation_groups().items(), key=lambda group: -len(group[1]))
     if len(groups) == 1:
         return [describe(groups[0][0])]
-    rest = [f"and {len(groups) - 3:,} more"] if len(groups) > 4 else []
-    return [f"{describe(chain)} ({len(neurons):,})" for chain, neurons in groups[: 3 if rest else 4]] + rest
+    rest = [f"{sum(len(neurons) for _, neurons in groups[3:]):,} others"] if len(groups) > 4 else []
+    return [f"{len(neurons):,} {describe(chain)}" for chain, neurons in groups[: 3 if rest else 4]] + rest
 
 
 def cells_wide(text: str) -> int:
@@ -126,15 +130,19 @@ def _values(net: Network, readout: Readout) -> Iterator[Iterator[str]]:
         for index, (z, value) in enumerate(zip(trace.sums.tolist(), trace.values.tolist(), strict=True))
     ]
     yield _table([("neuron", "sum", "value"), *neurons], right=(1, 2))
-    results = [(column.name, repr(y)) for column, y in zip(net.outputs, readout.outputs.tolist(), strict=True)]
+    # Rounded, because the last digits depend on the order in which the machine's BLAS adds.
+    results = [(column.name, number(y, 9)) for column, y in zip(net.outputs, readout.outputs.tolist(), strict=True)]
     winner = [] if readout.winner is None else [("class", str(net.classes[readout.winner]))]
     yield _table([("output", "result"), *results, *winner])
 
 
 def _table(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> Iterator[str]:
     """Aligned lines. `right` holds the positions of the columns that align on the right."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(w for w in map(cells_wide, column) if w <= MOST_PADDING) for column in zip(*rows, strict=True)]
-    for row in rows:
-        pads = [" " * (width - cells_wide(cell)) for cell, width in zip(row, widths, strict=True)]
-        yield "  ".join(pads[i] + cell if i in right else cell + pads[i] for i, cell in enumerate(row)).rstrip()
+    columns = []
+    for position, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(printable, column))
+        widths = list(map(cells_wide, cells))
+        widest = max(width for width in set(widths) if width <= MOST_PADDING)
+        pad = str.rjust if position in right else str.ljust
+        columns.append([pad(cell, len(cell) + widest - width) for cell, width in zip(cells, widths, strict=True)])
+    return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
