@@ -14,6 +14,12 @@ KERAS_CONFIGURATION_BYTES = 16 * 2**20
 XML_ITEMS = 3_000_000
 """Elements and attributes of a PMML file, besides its connections; and the terms that its expressions expand to."""
 XML_TAG_BYTES = 8 * 2**20
+ONNX_NODES = 500_000
+"""Nodes, attributes and tensors, with functions counted as expanded."""
+ONNX_VALUES = 4_000_000
+"""Values followed through a graph: about two for each neuron and node. A small file gets a quarter, plus one a byte."""
+ONNX_STEPS = 256
+"""Elementwise operations between two layers."""
 DIAGNOSTICS = 50
 """Findings shown for one file. The rest are counted."""
 TABLE_LINE_BYTES = 16 * 2**20
