@@ -9,7 +9,7 @@ import numpy as np
 from nnspec.core.network import Network
 from nnspec.diagnostics import Fault, quote
 
-_OUTLIER_FACTOR = 50
+_OUTLIER_FACTOR = 20
 
 
 def warnings(net: Network) -> Iterator[Fault]:

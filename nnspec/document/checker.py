@@ -20,6 +20,7 @@ from nnspec.document.positions import Positions, to_diagnostic
 from nnspec.document.sizes import Sizes
 from nnspec.document.spelling import shortest_float32
 from nnspec.document.structure import structure_faults
+from nnspec.document.subjects import subject
 from nnspec.document.syntax import parse_with_repairs
 from nnspec.document.tree import Placed, Tree
 
@@ -80,10 +81,11 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
     if refusal := _not_version_1(tree):
         return [refusal]
     damage = Damage()
+    faults: list[Fault | Placed] = [_with_subject(placed, tree) for placed in tree.faults]
     for placed in tree.faults:
         damage.note(tree.data, placed.fault)
     structural = structure_faults(tree.data, positions)
-    faults: list[Fault | Placed] = [*tree.faults, *(fault for fault in structural if not damage.holds_back(fault))]
+    faults += [fault for fault in structural if not damage.holds_back(fault)]
     for fault in structural:
         damage.cut_out(tree.data, fault)
     place = ("topology",)
@@ -105,6 +107,12 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
         # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
         faults += [f for f in found if not damage.holds_back(f) and (f.code, f.path[0]) != ("not-finite", "layers")]
     return faults
+
+
+def _with_subject(placed: Placed, tree: Tree) -> Placed:
+    fault = placed.fault
+    who = subject(tree.data, fault.path[:-1] if fault.code == "duplicate-key" else fault.path)
+    return replace(placed, fault=replace(fault, message=f"{who} {fault.message}"))
 
 
 def _not_version_1(tree: Tree) -> Fault | None:

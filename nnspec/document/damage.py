@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from nnspec.diagnostics import Fault, KeyPath
-from nnspec.document.tree import is_neurons, is_weights
+from nnspec.document.tree import is_neurons, is_weights, value_at
 
 _SEVERAL_NUMBERS = re.compile(r"[\s;]")
 
@@ -39,9 +39,9 @@ class Damage:
     def cut_out(self, data: Any, fault: Fault) -> None:
         """Take the faulty value out of `data`. What is left has the right types, though keys may be missing."""
         path = fault.relies_on[0] if fault.code == "missing-key" else fault.path
-        if is_weights(path[:-1]) and not _SEVERAL_NUMBERS.search(str(_at(data, path))):
+        if is_weights(path[:-1]) and not _SEVERAL_NUMBERS.search(str(value_at(data, path))):
             self._broken.add(path)  # One bad number leaves the row's length, and its other numbers, to be checked.
-            if isinstance(row := _at(data, path[:-1]), list):
+            if isinstance(row := value_at(data, path[:-1]), list):
                 row[int(path[-1])] = math.nan
             return
         path = _removable(path)
@@ -50,7 +50,7 @@ class Damage:
         self._broken.add(path)
         if path[:1] == ("inputs",) and (len(path) < 3 or path[2] in ("categories", "missing")):
             self.doubt(("inputs",))
-        parent = _at(data, path[:-1])
+        parent = value_at(data, path[:-1])
         if isinstance(parent, dict):
             parent.pop(path[-1], None)
         elif isinstance(parent, list):
@@ -71,12 +71,3 @@ def _removable(path: KeyPath) -> KeyPath:
 
 def _lists_mappings(path: KeyPath) -> bool:
     return path in (("inputs",), ("outputs",), ("layers",), ("examples",)) or is_neurons(path)
-
-
-def _at(data: Any, path: KeyPath) -> Any:
-    try:
-        for step in path:
-            data = data[step]
-    except (LookupError, TypeError):
-        return None
-    return data

@@ -78,7 +78,9 @@ class _Parser:
                 self._next()
                 if isinstance(second := self._next(), events.DocumentStartEvent):
                     advice = "keep one model in each file"
-                    self._report("multiple-documents", (), self._span(second), "a second document starts here", advice)
+                    self._report(
+                        "multiple-documents", (), self._span(second), "is followed by a second document", advice
+                    )
                     self._waiting = {at: lift for at, lift in self._waiting.items() if at < _start(second)}
         except yaml.MarkedYAMLError as problem:
             marks = [mark for mark in (problem.problem_mark, problem.context_mark) if mark]
@@ -97,9 +99,8 @@ class _Parser:
             return self._alias(event.anchor, node, path)
         if event.tag is not None:
             advice = "remove it; if PyYAML wrote it for a numpy value, convert that with .tolist() first"
-            self._report(
-                "tag", path, (node.start, node.end), f"tags such as {quote(event.tag)} are not allowed", advice
-            )
+            tag = quote(event.tag.replace("tag:yaml.org,2002:", "!!"))
+            self._report("tag", path, (node.start, node.end), f"has the tag {tag}, but tags are not allowed", advice)
         if event.anchor:
             self._aliases.open(event.anchor)
         if kind is events.ScalarEvent:
@@ -160,7 +161,9 @@ class _Parser:
             value, child = self._node(self._next(), (*path, key))
             child.key, node.end = span, max(child.end, span[1])
             if key == "<<" and not getattr(event, "style", None):
-                self._report("merge-key", path, span, "merge keys are not allowed", "write the keys out in full")
+                self._report(
+                    "merge-key", path, span, "has a merge key, which is not allowed", "write the keys out in full"
+                )
             elif key not in values:
                 values[key], children[key], repeated = value, child, []
             else:
@@ -187,7 +190,7 @@ class _Parser:
             fault = Fault("duplicate-key", earlier.fault.path, earlier.fault.message, advice, relies_on=(path[:-2],))
             self._tree.faults[index] = Placed(fault, earlier.span, earlier.first)
         else:
-            fault = Fault("duplicate-key", path, f"the key {quote(path[-1])} is given twice", "remove one")
+            fault = Fault("duplicate-key", path, f"has the key {quote(path[-1])} twice", "remove one")
             self._tree.faults.append(Placed(fault, span, first))
         just_repeated.append(str(path[-1]))
 

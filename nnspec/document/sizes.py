@@ -6,6 +6,7 @@ disagree, the odd one out is reported, and only that.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -157,7 +158,8 @@ class Sizes:
                 yield Fault("weight-count", path, message, self._cause(path, width, wanted, everywhere))
 
     def _cause(self, path: KeyPath, width: int, wanted: int, everywhere: bool) -> str:
-        numbers = without_decimal_commas(self._positions.source(path)) if width > wanted else None
+        row = self._positions.source(path) if wanted < width <= 2 * wanted else ""
+        numbers = without_decimal_commas(re.sub(r"(?<![\d.])(\d+,\d+),(?=\S)", r"\1, ", row))
         if numbers and len(numbers) == wanted:
             return f"these look like decimal commas; write {as_row(numbers)}"
         if width == wanted + 1 and not self._threshold(int(path[1]), int(path[3])):

@@ -7,6 +7,7 @@ from typing import Any
 from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
 from nnspec.diagnostics import KeyPath, quote, shorten
 from nnspec.document.lift import Run
+from nnspec.document.tree import value_at
 
 
 def subject(data: Any, path: KeyPath) -> str:
@@ -16,7 +17,8 @@ def subject(data: Any, path: KeyPath) -> str:
     *parent, step = path
     if isinstance(step, str):
         return f"`{step}` of {subject(data, tuple(parent))}" if parent else f"`{step}`"
-    match parent:
+    siblings = value_at(data, tuple(parent))
+    match parent if isinstance(siblings, list) and step < len(siblings) else None:  # A repeated key's value is gone.
         case ["layers"]:
             return _given_name(data["layers"][step]) or default_layer_name(step, len(data["layers"]))
         case ["layers", int(layer), "neurons"]:

@@ -41,6 +41,7 @@ class Tree:
     data: Any = None
     root: Node = field(default_factory=lambda: Node(0, 0))
     faults: list[Placed] = field(default_factory=list)
+    """Breaches of the YAML rules. Their messages still lack a subject, since names may stand later in the file."""
     had_aliases: bool = False
     is_json: bool = False
 
@@ -51,3 +52,13 @@ def is_weights(path: KeyPath) -> bool:
 
 def is_neurons(path: KeyPath) -> bool:
     return len(path) == 3 and path[0] == "layers" and path[2] == "neurons"
+
+
+def value_at(data: Any, path: KeyPath) -> Any:
+    """The value at a path, or None if there is none."""
+    try:
+        for step in path:
+            data = data[step]
+    except (LookupError, TypeError):
+        return None
+    return data

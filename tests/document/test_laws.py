@@ -1,0 +1,107 @@
+"""What holds for every model file."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from strategies import STYLES, law, networks
+
+import nnspec
+from nnspec.document.checker import check
+from nnspec.document.reader import read_document
+from nnspec.document.schema import schema_text
+from nnspec.document.writer import write_document
+from nnspec.files import Source
+
+SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
+SLIPS = [
+    "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", ":", '"', "x", "0", "010", ".", "e999", "true", "null", "|\n", "{",
+    "&a ", "*a", "\N{MINUS SIGN}", "weights: [1, 2]", "  threshold: 1\n", "-0",
+]  # fmt: skip
+
+
+def fmt(text):
+    return write_document(read_document(Source(text.encode(), "model")))
+
+
+@st.composite
+def edited_files(draw):
+    text = STYLES[draw(st.sampled_from(list(STYLES)))](draw(networks()))
+    chance = draw(st.randoms(use_true_random=True))
+    for _ in range(chance.randrange(3)):
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(SLIPS) + text[at + chance.randrange(3) :]
+    return text
+
+
+@law
+@given(networks(), st.sampled_from(["nnspec", "json"]))
+def test_write_then_read_is_the_identity(net, format):
+    text = nnspec.dumps(net, format)
+    copy = nnspec.loads(text)
+    assert copy == net
+    assert [layer.matrix.tobytes() for layer in copy.layers] == [layer.matrix.tobytes() for layer in net.layers]
+    assert nnspec.dumps(copy, format) == text
+
+
+@law
+@given(networks())
+def test_stock_tools_read_and_accept_what_we_write(net):
+    data = yaml.safe_load(nnspec.dumps(net))
+    assert data == json.loads(nnspec.dumps(net, "json"))
+    SCHEMA.validate(data)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@law
+@given(net=networks())
+def test_any_style_reads_the_same(style, net):
+    assert nnspec.loads(STYLES[style](net)) == net
+
+
+@law
+@given(networks(), st.sampled_from(["canonical", "block", "sorted"]), st.randoms(use_true_random=True))
+def test_fmt_twice_equals_once_and_keeps_every_comment(net, style, chance):
+    lines = []
+    for number, line in enumerate(STYLES[style](net).split("\n")):
+        lines += [f"{' ' * chance.randrange(4)}# above<{number}>"] * (chance.random() < 0.1)
+        lines.append(line + f" # beside<{number}>" * (chance.random() < 0.15))
+    text = "\n".join(lines)
+    assume(check(text, None, warn=False).network == net)  # Not if a comment fell inside a text of several lines.
+    once = fmt(text)
+    assert nnspec.loads(once) == net
+    assert sorted(re.findall(r"# \w+<\d+>", once)) == sorted(re.findall(r"# \w+<\d+>", text))
+    assert fmt(once) == once
+
+
+@law
+@given(edited_files())
+def test_the_fast_and_plain_routes_agree(text):
+    fast, plain = check(text, "model", warn=True), check(text, "model", warn=True, fast=False)
+    assert list(map(str, fast.diagnostics)) == list(map(str, plain.diagnostics))
+    assert fast.diagnostics == plain.diagnostics
+    if all(diagnostic.severity == "warning" for diagnostic in fast.diagnostics):
+        assert nnspec.dumps(fast.network) == nnspec.dumps(plain.network)
+
+
+@law
+@given(networks(), st.randoms(use_true_random=True))
+def test_the_published_schema_rejects_nothing_that_we_accept(net, chance):
+    data = json.loads(nnspec.dumps(net, "json"))
+    places = list(_places(data))
+    for _ in range(10):
+        parent, key = chance.choice(places)
+        old, parent[key] = parent[key], chance.choice([0, -1, 1.5, "", "x", "tanh", None, True, [], [1], {}, [[0, 1]]])
+        if not check(json.dumps(data), None, warn=False).diagnostics:
+            SCHEMA.validate(data)
+        parent[key] = old
+
+
+def _places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from _places(value[key])
