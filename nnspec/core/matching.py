@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 
@@ -13,8 +14,8 @@ _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def fold(name: str) -> str:
-    """A name without the differences that are forgiven: letter case and outer spaces."""
-    return name.strip().casefold()
+    """A name without the differences that are forgiven: letter case, outer spaces, and how an accent is stored."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 class NameIndex:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -10,11 +11,14 @@ import polars as pl
 from nnspec.core.columns import Input
 from nnspec.tables.base import Batch, ReadOptions, Selection
 from nnspec.tables.header import Judge
+from nnspec.tables.irregular import Split, irregular_rows
 from nnspec.tables.layout import find_layout
 from nnspec.tables.lines import Lines
 from nnspec.tables.numbers import refuse_either_way, shown_mark
-from nnspec.tables.splitting import Regular, Split, irregular_rows, regular_rows
+from nnspec.tables.regular import Regular, regular_rows
 from nnspec.tables.streams import Stream
+
+_COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
 
 
 class DelimitedTable:
@@ -34,7 +38,7 @@ class DelimitedTable:
         wanted = sorted({*selection.inputs, *selection.kept})
         numeric = [at for at, column in zip(selection.inputs, self._inputs, strict=True) if not column.categories]
         typed = sorted(set(numeric) - set(selection.kept))
-        while text.block:
+        while True:  # A table without rows still has a batch, which tells the writer its columns.
             regular = regular_rows(text, self._layout)
             split = self._read_regular(regular, wanted, typed) if regular else None
             if split is None:
@@ -50,6 +54,8 @@ class DelimitedTable:
                 as_written=partial(_as_written, regular, selection.inputs) if regular else None,
             )
             text.advance(split.size, split.lines)
+            if not text.block:
+                return
 
     def _read_regular(self, rows: Regular, wanted: Sequence[int], typed: Sequence[int]) -> Split | None:
         """Have polars read the numbers where their mark is beyond doubt. None if a row may be one to skip."""
@@ -75,8 +81,9 @@ class DelimitedTable:
         separator = self._layout.separator
         self._decimal = shown_mark(written)
         if not self._decimal:
-            # Only semicolons hint at a country where 1.234 is a thousand.
-            refuse_either_way(written, lines, ".," if separator == ";" else ",")
+            # 1.234 is a fraction, unless something hints at a country where it is a thousand.
+            hinted = separator == ";" or (separator != "," and _COMMA_CELL.search(self._text.block))
+            refuse_either_way(written, lines, ".," if hinted else ",")
             if any(column.str.contains(r"^[-+ ]*[0-9]+\.[0-9]+ *$").any() for column in written):
                 self._decimal = "."
 

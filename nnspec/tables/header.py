@@ -99,10 +99,14 @@ def _start_without_names(rows: Sequence[Row], judge: Judge, header: bool | None)
     if data < len(rows) and len(rows[data].filled) > 1:
         while len(rows[start].filled) == 1 and not judge.may_be_data(rows[start]):
             start += 1
+        if start and len(rows[start - 1].cells) == len(rows[start].cells) and judge.may_be_data(rows[start]):
+            start -= 1  # As wide as the data right below it, this is a header with empty cells.
     first = rows[start]
     if header or not judge.may_be_data(first) or (judge.named(first.cells) and not _all_values(first, judge)):
         return start, True
     if not judge.holds_values(first):
+        if len(first.cells) == 1 < len(judge.names):
+            return start, False  # The count of columns is the better message.
         raise _ambiguous(first, f"{quote(first.filled[0])} may be a column's name or a mistyped value")
     numbered = first.cells[1:] if len(first.cells) > 1 and not first.cells[0] else first.cells
     if all(cell == str(number) for number, cell in enumerate(numbered)) and _has_fractions(rows[start + 1 :]):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -46,10 +47,9 @@ class JsonLinesTable:
         sample = [_parse(line) for line in islice(lines, SAMPLE_ROWS)]
         if not sample:
             raise no_rows()
-        if not (rows := [row for row in sample if not isinstance(row, Diagnostic)]) or sample[0] is not rows[0]:
-            fault = next(row for row in sample if isinstance(row, Diagnostic))
-            if not rows or not options.empty_on_error:
-                raise NnspecError([Diagnostic(fault.code, fault.message, fault.help, line=text.line)])
+        rows = [row for row in sample if not isinstance(row, Diagnostic)]
+        if isinstance(sample[0], Diagnostic) and not (rows and options.empty_on_error):
+            raise NnspecError([replace(sample[0], line=text.line)])
         self.header: Sequence[str] | None = None
         if isinstance(rows[0], _Object):
             # A row may leave a key out.

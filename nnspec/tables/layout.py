@@ -82,6 +82,8 @@ def _sample(block: bytes) -> list[str]:
     rows = size = 0
     for match in LINE.finditer(block):
         lines.append(match[0].decode())
+        if len(lines) > 20 * SAMPLE_ROWS:
+            break
         if match[0].strip()[:1] not in b"#":
             rows, size = rows + 1, size + len(match[0])
             if rows >= SAMPLE_ROWS or (rows >= 10 and size > _SAMPLE_BYTES) or (rows >= 2 and size > 2**20):

@@ -29,6 +29,7 @@ class Lines:
         """The number of the block's first line."""
         self.is_last = False
         self._unended = b""
+        self._stream = stream
         self._pieces = self._decoded(stream)
         self.advance(0, 0)
         self.block = self.block.removeprefix(codecs.BOM_UTF8)
@@ -39,7 +40,7 @@ class Lines:
         """Drop `size` bytes, which hold `lines` lines, and read on. The rest, the start of a row, stays in front."""
         self.line += lines
         self.block = self.block[size:]
-        if len(self.block) > limits.TABLE_LINE_BYTES:
+        if not size and len(self.block) > limits.TABLE_LINE_BYTES:
             raise self._too_long(self.line, "is a closing quote missing?")
         if size and len(self.block) > BLOCK_BYTES // 2:
             return
@@ -51,9 +52,10 @@ class Lines:
                 raise self._too_long(self.line + count_lines(self.block), None)
             if end:
                 self.block = b"".join((self.block, self._unended, memoryview(piece)[:end]))
-                self._unended = piece[end:]
+                self._unended = b""
+            self._unended += piece[end:]
+            if end and not self._stream.is_drained:
                 return
-            self._unended += piece
         self.block += self._unended + b"\n" * bool(self._unended)
         self._unended, self.is_last = b"", True
 

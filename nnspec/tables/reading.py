@@ -19,6 +19,7 @@ from nnspec.files import PathLike, access, display_name
 from nnspec.tables.base import ReadOptions, Table
 from nnspec.tables.cells import CellReader
 from nnspec.tables.delimited import DelimitedTable
+from nnspec.tables.formats import without_gzip
 from nnspec.tables.jsonl import JsonLinesTable
 from nnspec.tables.npy import NpyTable
 from nnspec.tables.parquet import ParquetTable
@@ -59,7 +60,7 @@ class Rows:
 
     def locate(self, row: int, fault: Diagnostic) -> Diagnostic:
         if self.unit == "line":
-            return replace(fault, file=self.file, line=self.places[row])
+            return replace(fault, file=self.file, line=int(self.places[row]))
         joint = ", " if fault.message.startswith("column ") else ": "
         return replace(fault, file=self.file, message=f"{self.unit} {self.places[row]}{joint}{fault.message}")
 
@@ -80,7 +81,7 @@ def read_cells(path: PathLike, net: Network) -> Iterator[Array]:
 def read_rows(path: PathLike, inputs: Sequence[Input], options: ReadOptions, tally: Tally) -> Iterator[Rows]:
     name = display_name(path)
     with in_file(name), access(name, "read"), open_stream(path) as stream:
-        table = _opener(stream.head)(stream, inputs, options, tally.notes)
+        table = _opener(name, stream.head)(stream, inputs, options, tally.notes)
         with _on_line(table.line):
             selection = select_columns(table, inputs, options)
         reader = CellReader(inputs, column_labels(table, inputs, selection), thousands=options.decimal is not None)
@@ -95,12 +96,13 @@ def read_rows(path: PathLike, inputs: Sequence[Input], options: ReadOptions, tal
             yield replace(rows, first_fault=fault, kept_as_json=batch.kept_as_json, share_read=stream.share_read())
 
 
-def _opener(head: bytes) -> Opener:
+def _opener(name: str, head: bytes) -> Opener:
     for start, kind in _UNREADABLE.items():
         if re.match(start, head):
             readable = "tables are text, JSON Lines, Parquet, .npy or .xlsx, gzipped or not"
             raise error("unsupported", f"this is {kind} that nnspec does not read", readable)
-    return next((opener for start, opener in _FORMATS.items() if re.match(start, head)), DelimitedTable)
+    text = JsonLinesTable if without_gzip(name).suffix.lower() in (".jsonl", ".ndjson") else DelimitedTable
+    return next((opener for start, opener in _FORMATS.items() if re.match(start, head)), text)
 
 
 @contextmanager

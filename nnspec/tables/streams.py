@@ -29,6 +29,7 @@ class Stream:
         self.head = self._unread = file.read(_HEAD_BYTES)
         self.cleanup = ExitStack()
         self.position = 0
+        self.is_drained = False
         self.done = 0.0
         """The share of the rows that has been read, for a reader that does not go through `read`."""
 
@@ -36,6 +37,7 @@ class Stream:
         start, self._unread = self._unread[:size], self._unread[size:]
         data = start + self._file.read(size - len(start))
         self.position += len(data)
+        self.is_drained = len(data) < size
         return data
 
     def share_read(self) -> float | None:

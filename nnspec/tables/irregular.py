@@ -1,0 +1,107 @@
+"""The careful route through a text table: row by row with the csv module, which shows what is wrong with each."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from nnspec.diagnostics import Diagnostic, error
+from nnspec.tables.base import wrong_length
+from nnspec.tables.layout import Layout, split_rows
+from nnspec.tables.lines import LINE, Lines
+
+_COMMENT = re.compile(rb"[ \t]*#\s")
+_STRETCH_BYTES = 2**19
+"""After this much, the quick route gets another try. It also bounds the memory that Python's strings take."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Columns by position, and how much of the block they took."""
+
+    columns: Mapping[int, pl.Series]
+    places: Sequence[int]
+    size: int
+    lines: int
+    faults: dict[int, Diagnostic] = field(default_factory=dict)
+    empty_rows: int = 0
+
+
+def irregular_rows(text: Lines, layout: Layout, wanted: Sequence[int], keep_empty: bool) -> Split:
+    """A row that the block holds only the start of is left for the next block."""
+    source = _Source(text.block, layout.comments)
+    reader = split_rows(source, layout.separator, layout.spaced, strict=True)
+    columns: dict[int, list[str]] = {position: [] for position in wanted}
+    places: list[int] = []
+    faults = {}
+    empty_rows = 0
+    while source.start_row():
+        fault, line = None, text.line + source.lines_before
+        try:
+            cells = next(reader)
+        except csv.Error:
+            if source.ran_out and not text.is_last:
+                break
+            cells, fault = [], _quoting_fault(line, source.lines - source.lines_before, source.ran_out)
+        if not fault and not "".join(cells).strip():
+            is_blank = len(cells) < 2 and text.block[source.size_before : source.size].isspace()
+            if is_blank or not keep_empty:
+                empty_rows += not is_blank
+                continue
+        if len(cells) != layout.width or layout.trailing:
+            if fault := fault or _length_fault(cells, layout):
+                faults[len(places)] = fault
+            cells += [""] * (layout.width - len(cells))
+        places.append(line)
+        for position, column in columns.items():
+            column.append(cells[position])
+    series = {position: pl.Series(column, dtype=pl.String) for position, column in columns.items()}
+    return Split(series, places, source.size_before, source.lines_before, faults, empty_rows)
+
+
+class _Source:
+    """Feeds a block's lines to the csv module, and counts those taken in all, and before the current row."""
+
+    def __init__(self, block: bytes, comments: bool) -> None:
+        self._block, self._comments = block, comments
+        self.size = self.lines = self.size_before = self.lines_before = 0
+        self.ran_out = False
+
+    def start_row(self) -> bool:
+        while self._comments and _COMMENT.match(self._block, self.size):
+            next(self)
+        self.size_before, self.lines_before = self.size, self.lines
+        return self.size < len(self._block) and self.size < _STRETCH_BYTES
+
+    def __iter__(self) -> _Source:
+        return self
+
+    def __next__(self) -> str:
+        if not (line := LINE.match(self._block, self.size)):
+            self.ran_out = True
+            raise StopIteration
+        self.size, self.lines = line.end(), self.lines + 1
+        return line[0].decode()
+
+
+def _quoting_fault(line: int, lines: int, ran_out: bool) -> Diagnostic:
+    help = 'put quotes around the whole cell, and write a quote inside it as ""'
+    if ran_out or lines > 1:  # Where the rows after it begin is unknown, so this is more than one bad row.
+        raise error("damaged-file", "a quote opens in this row, and no closing quote ends its cell", help, line=line)
+    return Diagnostic("bad-value", "a cell in this row goes on after its closing quote", help)
+
+
+def _length_fault(cells: Sequence[str], layout: Layout) -> Diagnostic | None:
+    length = len(cells) - (layout.trailing and len(cells) > layout.width and not cells[-1].strip())
+    if length == layout.width:
+        return None
+    help = None
+    if length > layout.width and layout.separator == ",":
+        help = "for decimal commas, add --decimal ," if layout.width == 1 else "put quotes around a cell with a comma"
+    elif length == 1:
+        help = "if this row is right, name its separator with --separator"
+    return wrong_length(length, layout.width, help)

@@ -1,0 +1,135 @@
+"""JSON Lines, Parquet, .npy and .xlsx as inputs."""
+
+import gzip
+import io
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from support import run
+
+import nnspec
+from nnspec.tables.reading import read_cells
+
+FRAME = pd.DataFrame({"id": ["007", "x"], "b": [2, 4], "a": [1.5, -3]})
+
+
+def npy(array):
+    data = io.BytesIO()
+    np.save(data, array)
+    return data.getvalue()
+
+
+def xlsx(*rows):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(data)
+    return data.getvalue()
+
+
+SAMPLES = {
+    "csv": FRAME.to_csv().encode(),
+    "jsonl": FRAME.to_json(orient="records", lines=True).encode(),
+    "jsonl, uneven": b'\xef\xbb\xbf{"a": "1.5", "b": 2, "more": {"a": 9}}\r\n\r\n{"B": 4, "a": -3}',
+    "jsonl of arrays": b"[1.5, 2]\n[-3, 4]\n",
+    "parquet": FRAME.to_parquet(),
+    "parquet of decimals and text": pd.DataFrame({"a": [Decimal("1.5"), Decimal(-3)], "b": ["2", "4"]}).to_parquet(),
+    "npy": npy([[1.5, 2], [-3, 4]]),
+    "npy by column, big-endian": npy(np.asfortranarray([[1.5, 2], [-3, 4]], ">f4")),
+    "npy with names": npy(np.array([("é", 2, 1.5), ("", 4, -3)], [("id", "U2"), ("b", "i2"), ("a", "f8")])),
+    "xlsx": xlsx(["Report"], [], [None, "b", "a"], [None, 2, 1.5], [], [None, "4", -3]),
+    "xlsx without a header": xlsx([None, 1.5, 2], [None, -3, 4]),
+}
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_from_a_file_and_from_standard_input(outputs, models, kind, pack):
+    assert outputs(pack(SAMPLES[kind])) == [21.5, 37]
+    assert run("eval", models["ab"], input=pack(SAMPLES[kind])).stdout == "y\n21.5\n37.0\n"
+
+
+@pytest.mark.parametrize("kind", ["parquet", "npy", "xlsx"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_cut_short_is_damaged(refusal, kind, pack):
+    assert "damaged-file" in refusal(pack(SAMPLES[kind])[:-9])
+
+
+def test_read_cells(models):
+    net = nnspec.load(models["colour"])
+    Path("in").write_text("colour,a\nblue,5\n")
+    assert np.vstack(list(read_cells("in", net))).tolist() == [[5, 1]]
+    Path("in").write_text("colour,a\nblue,x\n")
+    with pytest.raises(nnspec.NnspecError, match="in:2"):
+        list(read_cells("in", net))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"a": 1, "b": NaN}', "missing-value"),
+        ('{"a": 1, "b": null}', "missing-value"),
+        ('{"a": 1, "c": 2}', "missing-value"),
+        ('{"a": 1, "b": true}', "'true' is not a number"),
+        ('{"a": 1, "b": [2]}', "'[2]' is not a number"),
+        ('{"a": 1, "b": 2, "b": 3}', "more than once"),
+        ('{"a": 1, "b": 2', "not JSON"),
+        ('{"a": 1, "b": "\\ud800"}', "half a character"),
+        ('{"a": 1, "b": ' + "[" * 600 + "]" * 600 + "}", "nested too deeply"),
+        ("[1, 2]", "mixed"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_bad_json_line(refusal, outputs, line, message):
+    text = f'{{"a": 1, "b": 2}}\n{line}\n{{"a": 5, "b": 6}}\n'
+    assert refusal(text).startswith("in:2:")
+    assert message in refusal(text)
+    assert outputs(text, "--on-error", "empty") == [21, None, 65]
+
+
+@pytest.mark.parametrize("between", ["\n", "\n\n"])
+def test_kept_json_values_stay_as_written(evaluate, between):
+    text = between.join(f'{{"id": {value}, "a": 1, "b": 2}}' for value in ('"007"', "1.50", '"x\\"y"'))
+    assert evaluate(text, "--keep", "id").stdout == 'id,y\n007,21.0\n1.50,21.0\n"x""y",21.0\n'
+    assert evaluate(text, "--keep", "id", "--format", "jsonl").stdout.splitlines() == [
+        '{"id":"007","y":21.0}',
+        '{"id":1.50,"y":21.0}',
+        '{"id":"x\\"y","y":21.0}',
+    ]
+
+
+def test_formats_without_lines_name_the_row(refusal):
+    assert "row 2, column 'b': the value is missing" in refusal(
+        pd.DataFrame({"a": [1, 2], "b": [1, None]}).to_parquet()
+    )
+    assert "row 2, column 1 ('a'): inf is not a finite number" in refusal(npy([[1, 2], [np.inf, 2]]))
+
+
+def test_a_date_is_no_number(refusal):
+    assert "holds Date values" in refusal(pd.DataFrame({"a": [date(2020, 1, 2)], "b": [1]}).to_parquet())
+    assert "'2020-01-02" in refusal(xlsx(["a", "b"], [date(2020, 1, 2), 1]))
+
+
+def test_shapes_and_types_of_arrays(outputs, refusal):
+    assert outputs(npy([1, 2])) == [21]
+    assert outputs(npy([1, 2]), model="single") == [1, 2]
+    assert outputs(npy(np.empty((0, 2)))) == []
+    assert "shape (1, 2, 2)" in refusal(npy(np.ones((1, 2, 2))))
+    assert "object" in refusal(npy(np.array([[1, None]])))
+    assert "complex" in refusal(npy([[1j, 2]]))
+
+
+def test_a_sheets_numbers_keep_their_digits(outputs):
+    assert outputs(xlsx(["a"], [0.123456789012345], [1e-20]), model="a") == [0.123456789012345, 1e-20]
+    assert outputs(xlsx(["a"], [1.234], ["1.234"], ["1,5"]), "--decimal", ",", model="a") == [1.234, 1234, 1.5]
+
+
+def test_a_sheets_errors_and_uncomputed_formulas_are_not_missing_values(refusal):
+    message = refusal(xlsx([], ["a", "b"], [1, 2], [1, "#DIV/0!"]), model="optional")
+    assert message.startswith("in:4: error[bad-value]: column 'b': '#DIV/0!'")
+    assert "never computed" in refusal(xlsx(["a", "b"], [1, "=1+1"]), model="optional")
