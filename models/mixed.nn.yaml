@@ -1,6 +1,6 @@
 nnspec: 1
 name: heater
-description: A hand-made heating controller, in which each hidden neuron has another activation.
+description: A small heating controller, in which each hidden neuron has another activation.
 topology: [3, 3, 1]
 inputs:
   - name: temperature

@@ -12,6 +12,8 @@ from typing import Literal
 
 from nnspec.codes import Code
 
+_JOINERS = "\u200c\u200d"  # Invisible, but part of how Persian and emoji are spelt.
+
 Severity = Literal["error", "warning"]
 KeyPath = tuple[str | int, ...]
 """A place in a model, such as ("layers", 0, "neurons", 1, "weights")."""
@@ -121,7 +123,9 @@ def pointer(path: KeyPath) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot drive a terminal or start a line of its own."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return (
+        text if text.isprintable() else "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
+    )
 
 
 def excerpt(text: str, line: int, column: int, width: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -73,7 +74,7 @@ class Activation:
         return [*sharpen, partial(apply, **arguments) if arguments else apply]
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{key}={value}" for key, value in self.settings().items())
+        settings = ", ".join(f"{key}={json.dumps(value)}" for key, value in self.settings().items())
         return f"{self.function}({settings})" if settings else self.function
 
     def __repr__(self) -> str:

@@ -85,6 +85,8 @@ class _Parser:
         except yaml.MarkedYAMLError as problem:
             marks = [mark for mark in (problem.problem_mark, problem.context_mark) if mark]
             offsets = [m.index + self._shifts[bisect_right(self._breaks, m.index) - 1] for m in marks]
+            if "nesting depth" in str(problem.problem):  # libyaml reads ahead, and can meet its own limit before ours.
+                raise self._stop(_too_deep(), Node(offsets[0], offsets[0]), ()) from None
             raise Unreadable(Fault("syntax", (), str(problem.problem)), *offsets) from None
         except (yaml.YAMLError, UnicodeError):
             found = _CONTROL.search(self._tree.text)
@@ -108,7 +110,7 @@ class _Parser:
             if event.style in ("|", ">"):
                 node.style = "block_scalar"
         elif len(path) >= limits.NESTING:
-            raise self._stop(limits.exceeded("the file", limits.NESTING, "levels of nesting"), node, path)
+            raise self._stop(_too_deep(), node, path)
         else:
             node.style = "flow" if event.flow_style else "block"
             is_list = kind is events.SequenceStartEvent
@@ -211,6 +213,10 @@ class _Parser:
 
     def _report(self, code: Code, path: KeyPath, span: Span, message: str, help: str) -> None:
         self._tree.faults.append(Placed(Fault(code, path, message, help), span))
+
+
+def _too_deep() -> NnspecError:
+    return limits.exceeded("the file", limits.NESTING, "levels of nesting")
 
 
 def _start(event: Any) -> int:
