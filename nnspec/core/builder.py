@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -196,15 +197,21 @@ class Builder:
         chains = _shared([tuple(step for step in steps if step != _IDENTITY) for steps in chains])
         if not any(chains):
             return
-        factors = np.unique(self._pending.factor)
-        if self._drafts and len(factors) == 1 and not np.any(self._pending.shift):
-            self._take_pending()
-            chains = [_sharpened(steps, float(factors[0])) for steps in chains]
+        if self._drafts and not np.any(self._pending.shift) and not self._pending.is_plain:
+            chains = self._with_sharpness(chains)
         if not self._drafts or not self._pending.is_plain or not _can_follow(self._drafts[-1].chains, chains):
             self._open_layer()
         last = self._drafts[-1]
         size = max(len(last.chains), len(chains))
         last.chains = _shared([last.chains[i % len(last.chains)] + chains[i % len(chains)] for i in range(size)])
+
+    def _with_sharpness(self, chains: list[Chain]) -> list[Chain]:
+        """Take a pending factor as sharpness, unless it would split up a layer where folding would do."""
+        factors = np.broadcast_to(self._pending.factor, self.width).tolist()
+        if len(set(factors)) > 1 and len(chains) == 1 and (self._is_bare or any(a.layer_wide for a in chains[0])):
+            return chains
+        self._take_pending()
+        return _shared([_sharpened(chains[i % len(chains)], factor) for i, factor in enumerate(factors)])
 
     def _open_layer(self) -> None:
         """Make the last layer one without an activation, with the pending scaling folded into it."""
@@ -248,21 +255,23 @@ def _bias(draft: _Draft) -> Array:
     return np.zeros(len(draft.weights)) if draft.thresholds is None else draft.thresholds
 
 
+@lru_cache(maxsize=64)
 def _clamp(low: float, high: float) -> Chain:
     if high == np.inf and low in (0, -np.inf):
         return (Activation("relu"),) if low == 0 else ()
-    return (Activation("clamp", min=max(low, -_LARGEST), max=min(high, _LARGEST)),)
+    return (Activation("clamp", min=max(low + 0.0, -_LARGEST), max=min(high + 0.0, _LARGEST)),)
 
 
 def _shared(chains: list[Chain]) -> list[Chain]:
     return chains[:1] if len(set(chains)) == 1 else chains
 
 
+@lru_cache(maxsize=64)
 def _sharpened(steps: Chain, factor: float) -> Chain:
     if factor == 1:
         return steps
     first, *rest = steps or (_IDENTITY,)
-    return (Activation(first.function, sharpness=first.sharpness * factor, **dict(first.parameters)), *rest)
+    return (Activation(first.function, sharpness=first.sharpness * factor + 0.0, **dict(first.parameters)), *rest)
 
 
 def _can_follow(before: list[Chain], after: list[Chain]) -> bool:

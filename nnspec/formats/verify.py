@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -21,24 +22,38 @@ FLOAT32_TOLERANCE = 1e-3
 def check_read_back(net: Network, copy: Network, float32: bool) -> str:
     """Compare a network with what its export reads back as. Returns a line for the report."""
     if _interface(copy) != _interface(net):
-        raise _failure("the file read back has other inputs, outputs, categories or classes than its source")
+        raise _failure("the file read back has other inputs, outputs, categories, classes or cutoff than its source")
     return _compare(net, copy.evaluator().run, "read back and compared", float32)
 
 
 def check_reference(net: Network, format: Format, source: Source, float32: bool) -> list[str]:
-    """Compare a network with what the format's own evaluator makes of the file, if the format has one."""
-    run = getattr(format.load_module(), "run_reference", None)
-    if run is None:
+    """Compare a network with what the format's own evaluator makes of the file, if the format has one.
+
+    A format may also provide `widen(source)`, which gives a float32 file in float64, or None.
+    """
+    module = None if format.is_native else format.load_module()
+    if module is None or not hasattr(module, "run_reference"):
         return []
+    what = f"compared with the {format.name} reference evaluator"
     try:
-        what = f"compared with the {format.name} reference evaluator"
-        return [_compare(net, lambda cells: run(source, net, cells), what, float32)]
+        return [_compare(net, partial(module.run_reference, source, net), what, float32)]
     except NoReference as reason:
-        return [f"not compared with the {format.name} reference evaluator: {reason}"]
+        return [f"not {what}: {reason}"]
+    except NnspecError as failure:
+        # Large values that cancel can carry a source past the tolerance by its own rounding, which is no fault of ours.
+        wide = module.widen(source) if float32 and hasattr(module, "widen") else None
+        if wide is None:
+            raise
+        try:
+            line = _compare(net, partial(module.run_reference, wide, net), f"{what} in float64", float32)
+        except (NoReference, NnspecError):
+            raise failure from None
+        return [f"the source's own float32 rounding exceeds {FLOAT32_TOLERANCE} on some inputs", line]
 
 
 def _interface(net: Network) -> object:
-    return [[str(label) for label in c.categories] for c in net.inputs], len(net.outputs), list(map(str, net.classes))
+    categories = [list(map(str, column.categories)) for column in net.inputs]
+    return categories, len(net.outputs), list(map(str, net.classes)), net.cutoff
 
 
 def _compare(net: Network, run: Callable[[Array], Array], what: str, float32: bool) -> str:

@@ -1,0 +1,96 @@
+"""From bytes to a model that holds all its own data, and from its tensors to arrays."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError, Message
+from numpy.typing import NDArray
+from onnx import ModelProto, TensorProto, numpy_helper
+
+from nnspec import limits
+from nnspec.diagnostics import error, quote
+from nnspec.files import Source
+
+Tensor = NDArray[Any]
+MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError)
+"""What numpy and onnx raise for shapes, types and settings that do not fit together."""
+
+
+def parse(source: Source) -> tuple[ModelProto, int]:
+    """The model, and its size in bytes with its external data."""
+    try:
+        model = ModelProto.FromString(source.data)
+    except (DecodeError, UnicodeDecodeError):
+        raise error("damaged-file", "this is not an ONNX file, or it is cut short") from None
+    if not model.graph.output:
+        raise error("damaged-file", "this is not a whole ONNX file: it has no graph with an output")
+    size = len(source.data)
+    for number, part in enumerate(parts(model)):
+        if number > limits.ONNX_NODES:
+            raise limits.exceeded("the graph", limits.ONNX_NODES, "nodes, attributes and tensors")
+        if isinstance(part, TensorProto) and part.data_location == TensorProto.EXTERNAL:
+            size += _embed(part, source.folder, size)
+    return model, size
+
+
+def to_array(tensor: TensorProto) -> Tensor:
+    try:
+        if any(size < 0 for size in tensor.dims):
+            raise ValueError("a size is negative")
+        # Packed types are unpacked into an array of the declared size, so the data must be there first.
+        stored = (tensor.raw_data, tensor.float_data, tensor.double_data, tensor.string_data)
+        if math.prod(tensor.dims) > 4 * sum(
+            map(len, (*stored, tensor.int32_data, tensor.int64_data, tensor.uint64_data))
+        ):
+            raise ValueError("its data is missing or too short")
+        if tensor.data_type == TensorProto.STRING:  # onnx would pad every text to the longest.
+            return np.array([text.decode() for text in tensor.string_data], object).reshape(tensor.dims)
+        return numpy_helper.to_array(tensor)
+    except MALFORMED as fault:
+        shape = quote(list(tensor.dims))
+        raise error("damaged-file", f"cannot read the tensor {quote(tensor.name)} of shape {shape}: {fault}") from None
+
+
+def parts(message: Message) -> Iterator[Message]:
+    """A message and all that it holds, down to whole tensors."""
+    yield message
+    if not isinstance(message, TensorProto):
+        for field, value in message.ListFields():
+            if field.message_type:
+                for part in [value] if isinstance(value, Message) else value:
+                    yield from parts(part)
+
+
+def _embed(tensor: TensorProto, folder: Path | None, size_so_far: int) -> int:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
+    subject = f"the tensor {quote(tensor.name)} is stored in {quote(location)}"
+    if folder is None:
+        raise error("unsupported", f"{subject}, but a model from a stream has no folder", "give the model's path")
+    try:
+        path = Path(os.path.realpath(folder / location))
+        if not path.is_relative_to(os.path.realpath(folder)):
+            advice = "put the data file itself, not a link to it, beside the model"
+            raise error("unsupported", f"{subject}, which leads outside the model's folder", advice)
+        if not path.is_file():
+            raise error("damaged-file", f"{subject}, which is not there", "copy that file along with the model")
+        offset = int(entries.get("offset", 0))
+        rest = path.stat().st_size - offset
+        length = int(entries.get("length", rest))
+        if offset < 0 or not 0 <= length <= rest:
+            raise error("damaged-file", f"{subject}, which does not hold the bytes that the model names")
+        limits.check_bytes(size_so_far + length, "the model with its external data")
+        with path.open("rb") as stream:
+            stream.seek(offset)
+            tensor.raw_data = stream.read(length)
+    except (OSError, ValueError, TypeError) as fault:
+        raise error("damaged-file", f"{subject}, which cannot be read: {fault}") from None
+    tensor.data_location = TensorProto.DEFAULT
+    del tensor.external_data[:]
+    return length

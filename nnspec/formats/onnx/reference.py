@@ -1,0 +1,152 @@
+"""Running a file through the onnx package's own evaluator, which shares no arithmetic with our reader."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import AttributeProto, ModelProto, TensorProto, TypeProto, helper, numpy_helper, version_converter
+
+from nnspec.core.arrays import Array
+from nnspec.core.columns import Input
+from nnspec.core.network import Network
+from nnspec.diagnostics import shorten
+from nnspec.files import Source
+from nnspec.formats.base import NoReference
+from nnspec.formats.onnx.batches import Feed
+from nnspec.formats.onnx.elementwise import as_float
+from nnspec.formats.onnx.lanes import Lane, is_flow
+from nnspec.formats.onnx.parsing import Tensor, parse, parts, to_array
+from nnspec.formats.onnx.reader import Reading, follow
+from nnspec.formats.onnx.results import by_row
+from nnspec.formats.onnx.tracing import opsets
+
+_OLDEST_OPSET = 14
+"""The evaluator gets Softmax and BatchNormalization wrong before this one."""
+_MOST_VALUES = 2**24
+_FED_AS: dict[int, type] = {TensorProto.STRING: object, TensorProto.FLOAT: np.float32}
+
+
+class _Tap(NamedTuple):
+    """Where the graph holds one of the network's outputs."""
+
+    tensor: str
+    row_axis: int
+    position: int
+
+
+def run_reference(source: Source, net: Network, cells: Array) -> Array:
+    reading = follow(source)
+    taps = _taps(reading)
+    names = list(dict.fromkeys(tap.tensor for tap in taps))
+    rows = _rows_at_once(reading, len(cells))
+    padded = np.resize(cells, (-(-len(cells) // rows) * rows, cells.shape[1]))
+    by_index = any(entry.key == "nnspec.categories" for entry in reading.model.metadata_props)
+    blocks = []
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            evaluator = _evaluator(reading.model, names)
+            for block in np.split(padded, len(padded) // rows):
+                feeds = _feeds(reading.trace.batch.feeds, net.inputs, block, by_index)
+                tensors = dict(zip(names, map(np.atleast_1d, evaluator.run(names, feeds)), strict=True))
+                tables = {
+                    key: np.moveaxis(tensors[key[0]], key[1], 0).reshape(rows, -1) for key in {t[:2] for t in taps}
+                }
+                blocks.append(np.column_stack([tables[tap[:2]][:, tap.position] for tap in taps]))
+            return np.vstack(blocks)[: len(cells)].astype(np.float64)
+    except Exception as fault:  # Its operators raise whatever they like.
+        reason = shorten(" ".join(str(fault).split()), 120)
+        raise NoReference(f"it cannot run this file ({type(fault).__name__}: {reason})") from None
+
+
+def widen(source: Source) -> Source | None:
+    """The same graph in float64. Our own exports get no such second chance: they must hold in their own precision."""
+    model, _ = parse(source)
+    if model.producer_name == "nnspec":
+        return None
+    for part in list(parts(model)):
+        if isinstance(part, TensorProto) and part.data_type == TensorProto.FLOAT:
+            part.CopyFrom(numpy_helper.from_array(to_array(part).astype(np.float64), part.name))
+        elif isinstance(part, TypeProto.Tensor) and part.elem_type == TensorProto.FLOAT:
+            part.elem_type = TensorProto.DOUBLE
+        elif isinstance(part, AttributeProto) and (part.name, part.i) == ("to", TensorProto.FLOAT):
+            part.i = TensorProto.DOUBLE
+    return Source(model.SerializeToString(), source.name)
+
+
+def _taps(reading: Reading) -> list[_Tap]:
+    """The last tensor to hold each output. That is the graph's own output, unless label nodes follow."""
+    wanted = set(reading.results.lanes)
+    found: dict[Lane, _Tap] = {}
+    values = reading.trace.values
+    for name in [*(output.name for output in reading.model.graph.output), *reversed(values)]:
+        if (
+            len(found) < len(wanted)
+            and is_flow(values[name])
+            and (rows := by_row(values[name], reading.trace.batch.rows))
+        ):
+            for position, lane in enumerate(rows[1]):
+                for same in wanted & {lane, as_float(lane)}:
+                    found.setdefault(same, _Tap(name, rows[0], position))
+    if len(found) < len(wanted):
+        raise NoReference("the graph keeps its scores inside a function")
+    return [found[lane] for lane in reading.results.lanes]
+
+
+def _rows_at_once(reading: Reading, rows: int) -> int:
+    """A graph that looks at its own shapes is known to stay within the limits only for the batch that was traced."""
+    traced = reading.trace.batch.rows
+    fixed = any(node.op_type in ("Shape", "Size", "If") for node in reading.model.graph.node)
+    if fixed or traced == 1 or reading.model.functions or not reading.trace.batch.is_free:
+        return traced
+    return max(traced, min(rows, _MOST_VALUES * traced // reading.trace.budget.cells))
+
+
+def _evaluator(model: ModelProto, outputs: list[str]) -> Any:
+    from onnx.reference import ReferenceEvaluator
+    from onnx.reference.op_run import OpRun
+
+    class Softplus(OpRun):
+        """The evaluator's own overflows from 89 on."""
+
+        def _run(self, x: Tensor) -> tuple[Tensor]:
+            return (np.logaddexp(x, 0),)
+
+    _keep_only(model, outputs)
+    if opsets(model.opset_import).get("", 1) < _OLDEST_OPSET:
+        model = version_converter.convert_version(model, 17)
+    return ReferenceEvaluator(model, new_ops=[Softplus])
+
+
+def _keep_only(model: ModelProto, outputs: list[str]) -> None:
+    """Strip the nodes that these tensors do not depend on, such as ZipMap, which the evaluator lacks."""
+    graph, needed = model.graph, set(outputs)
+    for index in reversed(range(len(graph.node))):
+        node = graph.node[index]
+        if needed.isdisjoint(node.output):
+            del graph.node[index]
+        else:
+            needed.update(_reads(node))
+    del graph.output[:], graph.value_info[:]
+    graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
+
+
+def _reads(node: Any) -> list[str]:
+    """A subgraph may read any tensor around it."""
+    graphs = [attribute.g for attribute in node.attribute if attribute.type == AttributeProto.GRAPH]
+    return [*filter(None, node.input), *(name for graph in graphs for inner in graph.node for name in _reads(inner))]
+
+
+def _feeds(feeds: tuple[Feed, ...], columns: tuple[Input, ...], cells: Array, by_index: bool) -> dict[str, Tensor]:
+    tensors, start = {}, 0
+    for feed in feeds:
+        # Integer inputs get floats too: the graph casts them before any use, and the probes have fractions.
+        kind = _FED_AS.get(feed.type, np.float64)
+        rows: Tensor = cells[:, start : start + feed.width].astype(kind)
+        for index, column in enumerate(columns[start : start + feed.width]):
+            if column.categories and not by_index:
+                rows[:, index] = [cell if np.isnan(cell) else column.categories[int(cell)] for cell in rows[:, index]]
+        tensors[feed.name] = feed.arrange(rows)
+        start += feed.width
+    return tensors

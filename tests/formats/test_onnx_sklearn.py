@@ -1,0 +1,77 @@
+"""Real exports from skl2onnx. scikit-learn gives the expected numbers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from onnx_graphs import imported
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+RNG = np.random.default_rng(0)
+X = (RNG.normal(size=(60, 3)) * [1, 5, 0.2] + [3, -20, 0]).astype(np.float32)
+RANKS = X[:, 1].argsort().argsort()
+SMALL = {"hidden_layer_sizes": (5, 4), "max_iter": 30, "learning_rate_init": 0.05, "random_state": 0}
+
+
+@pytest.mark.parametrize("zipmap", [True, False, "columns"])
+@pytest.mark.parametrize("classes", [["no", "yes"], [3, 7], ["a", "b", "c"], [10, 20, 30]], ids=str)
+def test_classifiers(classes, zipmap):
+    model = make_pipeline(StandardScaler(), MLPClassifier(**SMALL))
+    model.fit(X, np.array(classes)[RANKS * len(classes) // len(X)])
+    net = imported(to_onnx(model, X, options={MLPClassifier: {"zipmap": zipmap}})).network
+    assert (list(net.classes), net.precision, net.topology[-1]) == (classes, "float32", {2: 1, 3: 3}[len(classes)])
+    np.testing.assert_allclose(net(X), model.predict_proba(X)[:, -net.topology[-1] :], atol=1e-4)
+    assert net.classify(X).tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose([column.offset for column in net.inputs], model[0].mean_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("scaler", "activation"),
+    [
+        (StandardScaler(), "logistic"),
+        (MinMaxScaler(clip=True), "tanh"),
+        (RobustScaler(), "identity"),
+        (MaxAbsScaler(), "relu"),
+    ],
+)
+def test_a_regressor_with_two_outputs(scaler, activation, dtype):
+    model = make_pipeline(scaler, MLPRegressor(activation=activation, **SMALL)).fit(X.astype(dtype), X[:, [0, 2]])
+    result = imported(to_onnx(model, X.astype(dtype)))
+    assert (result.network.precision, result.float32) == (dtype.__name__, dtype is np.float32)
+    np.testing.assert_allclose(result.network(X * 2), model.predict(X.astype(dtype) * 2), rtol=1e-4, atol=1e-4)
+
+
+def test_several_labels_at_once_keep_their_scores():
+    model = MLPClassifier(**SMALL).fit(X, (np.median(X, axis=0) < X).astype(int))
+    result = imported(to_onnx(model, X, options={"zipmap": False}))
+    np.testing.assert_allclose(result.network(X), model.predict_proba(X), atol=1e-4)
+    assert (result.network.classes, result.notes) == ((), ("kept the scores, and left out the decisions in 'label'",))
+
+
+@pytest.mark.parametrize("drop", [None, "first"])
+def test_a_data_frame_with_categories_and_missing_cells(drop):
+    frame = pd.DataFrame(
+        {"size": X[:, 0], "colour": RNG.choice(["red", "green"], 60), "age": X[:, 1], "kind": RANKS % 3 + 5}
+    )
+    frame = frame.astype({"colour": object})
+    frame.loc[::7, "age"] = np.nan
+    columns = make_column_transformer(
+        (OneHotEncoder(drop=drop), ["kind"]),
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "size"]),
+        (OneHotEncoder(drop=drop), ["colour"]),
+    )
+    model = make_pipeline(columns, MLPRegressor(**SMALL)).fit(frame, X[:, 2])
+    net = imported(to_onnx(model, frame)).network
+    assert [(c.name, c.categories) for c in net.inputs] == [
+        ("size", ()),
+        ("colour", ("green", "red")),
+        ("age", ()),
+        ("kind", (5, 6, 7)),
+    ]
+    np.testing.assert_allclose(net(frame)[:, 0], model.predict(frame), atol=1e-4)
