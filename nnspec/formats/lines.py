@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from nnspec import limits
 from nnspec.codes import Code
@@ -27,6 +28,7 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 # A line may hold a whole network. Taking it in pieces bounds the memory that its words need.
 _PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
+_BLOCK_NUMBERS = 2**16
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Line:
 
     def numbers(self, what: str, expected: int | None = None, *, infinite: bool = False) -> array[float]:
         """The line's numbers: exactly `expected` of them, if that is given. `what` names the line in messages."""
-        text = self._spaced()
+        text = self._words()
         values = array("d")
         for piece in _PIECE.finditer(text):
             words = piece[0]
@@ -62,7 +64,7 @@ class Line:
     def counts(self, what: str, expected: int | None = None, least: int = 0) -> list[int]:
         """The line's whole numbers, of which there is at most one for each layer."""
         values: list[int] = []
-        for word in _WORD.finditer(self._spaced()):
+        for word in _WORD.finditer(self._words()):
             if not _DIGITS.fullmatch(word[0]) or int(word[0]) < least:
                 message = f"{what}: {quote(word[0])} is not a whole number{f' of {least} or more' if least else ''}"
                 raise self.error(message, span=word.span())
@@ -78,12 +80,9 @@ class Line:
         shown = excerpt(self.text, self.number, start + 1, end - start)
         return NnspecError([Diagnostic(code, message, help, line=self.number, column=start + 1, excerpt=shown)])
 
-    def _spaced(self) -> str:
-        """The words alone, each still in its column. Pasting from a web page or a paper brings the Unicode minus."""
-        text = " " * self.start + self.text[self.start :].replace("\N{MINUS SIGN}", "-")
-        for separator in self.separators:
-            text = text.replace(separator, " ")
-        return text
+    def _words(self) -> str:
+        """The words alone, each still in its column."""
+        return " " * self.start + _spaced(self.text[self.start :], self.separators)
 
     def _number(self, word: re.Match[str], what: str, infinite: bool) -> float:
         spelling = word[0]
@@ -101,9 +100,12 @@ class Lines:
     """A text's lines in order, without the blank ones and those that start with `comment`."""
 
     def __init__(self, text: str, separators: str = "", comment: str | None = None) -> None:
-        self._lines = _filled_lines(text, separators, comment)
-        self._last = 1
-        self.next = next(self._lines, None)
+        self._text, self._separators, self._comment = text, separators, comment
+        self._start = self._end = 0
+        """Where `next` lies in the text."""
+        self._taken = 1
+        """The number of the last line taken."""
+        self.next = self._line_after(0, 1)
         """The line that `take` will give, or None at the end."""
 
     def __iter__(self) -> Iterator[Line]:
@@ -113,17 +115,21 @@ class Lines:
     def take(self, what: str) -> Line:
         line = self.next
         if line is None:
-            raise error("damaged-file", f"the file ends before {what}", line=self._last)
-        self._last, self.next = line.number, next(self._lines, None)
+            raise error("damaged-file", f"the file ends before {what}", line=self._taken)
+        self.next = self._line_after(self._end, line.number)
         return line
 
     def matrix(self, rows: int, columns: int, what: str) -> Array:
         """The next lines, one for each row. `{}` in `what` stands for the row's number."""
-        values = array("d")
-        for row in range(1, rows + 1):
-            name = what.format(row)
-            values.extend(self.take(name).numbers(name, columns))
-        return np.frombuffer(values).reshape(rows, columns)
+        blocks = [np.empty((0, columns))]
+        step = max(1, _BLOCK_NUMBERS // columns)
+        for first in range(0, rows, step):
+            block = self._plain_block(min(step, rows - first), columns)
+            if block is None:
+                names = map(what.format, range(first + 1, min(first + step, rows) + 1))
+                block = np.array([self.take(name).numbers(name, columns) for name in names])
+            blocks.append(block)
+        return np.concatenate(blocks)
 
     def weights(self, sizes: Sequence[int], layer: int) -> Array:
         """The next lines, one for each neuron of a layer. Layer 0 is the first after the inputs."""
@@ -132,6 +138,34 @@ class Lines:
     def expect_end(self, after: str, help: str | None = None) -> None:
         if self.next:
             raise self.next.error(f"the file goes on after {after}", help)
+
+    def _plain_block(self, rows: int, columns: int) -> NDArray[np.float64] | None:
+        """Take many lines at once, which is faster, unless anything in them needs a closer look."""
+        match = re.compile(rf"(?:\s*+[^\n]++){{{rows}}}+").match(self._text, self._start)
+        if self.next is None or match is None or match.end() - self._start > 50 * _BLOCK_NUMBERS:
+            return None
+        text = _spaced(match[0], self._separators)
+        if text.isspace():
+            return None
+        try:
+            block = np.loadtxt(text.split("\n"), comments=None, ndmin=2)
+        except ValueError:
+            return None
+        if block.shape != (rows, columns) or not np.isfinite(block).all():
+            return None
+        self.next = self._line_after(match.end(), self.next.number + text.count("\n"))
+        return block
+
+    def _line_after(self, position: int, number: int) -> Line | None:
+        """Find the next line, from a position on the line with this number."""
+        text, self._taken = self._text, number
+        while match := _FILLED_LINE.search(text, position):
+            number += text.count("\n", position, match.start())
+            position = match.end()
+            if not (self._comment and text.startswith(self._comment, match.start())):
+                self._start, self._end = text.rfind("\n", 0, match.start()) + 1, position
+                return Line(number, text[self._start : position], self._separators)
+        return None
 
 
 class Settings:
@@ -187,11 +221,7 @@ def spell_rows(rows: Rows, separator: str, end: str = "") -> str:
     return text.replace(".0,", ",").replace(",\n", end + "\n").replace(",", separator)
 
 
-def _filled_lines(text: str, separators: str, comment: str | None) -> Iterator[Line]:
-    number, position = 1, 0
-    for match in _FILLED_LINE.finditer(text):
-        first, end = match.span()
-        number += text.count("\n", position, first)
-        position = end
-        if not (comment and text.startswith(comment, first)):
-            yield Line(number, text[text.rfind("\n", 0, first) + 1 : end], separators)
+def _spaced(text: str, separators: str) -> str:
+    for separator in separators:
+        text = text.replace(separator, " ")
+    return text.replace("\N{MINUS SIGN}", "-")  # Pasting from a web page or a paper brings it.
