@@ -11,6 +11,8 @@ ALIASED_VALUES = 1_000_000
 """What a file's YAML aliases may repeat in all. A row of weights counts as one."""
 KERAS_CONFIGURATION_BYTES = 16 * 2**20
 """As Python objects, JSON takes many times its size."""
+XML_ELEMENTS = 1_000_000
+"""Of a PMML file, besides its connections."""
 XML_ITEMS = 3_000_000
 """Elements and attributes of a PMML file, besides its connections; and the terms that its expressions expand to."""
 XML_TAG_BYTES = 8 * 2**20

@@ -1,6 +1,7 @@
 """Reading PMML. Expected numbers follow from the standard's formulas, worked out here."""
 
 import math
+import re
 
 import pytest
 
@@ -205,6 +206,7 @@ UNSUPPORTED = [
     (pmml(model='isScorable="false"'), "isScorable"),
     (pmml(kind="clustering"), "clustering"),
     (pmml(extra="<Surprise/>"), "Surprise"),
+    (pmml(apply("+", ref("a"), constant("1<Extension>0</Extension>"))), "Extension"),
     (pmml().replace("bias=", "bais="), "bais"),
     (pmml().replace("<Con ", '<Con delay="1" '), "delay"),
     (pmml(layers=TWO + layer({"o": (0, {"p": 1, "i0": 2})})), "'o' has a skip or recurrent connection from 'i0'"),
@@ -390,7 +392,9 @@ def test_sparse_layers_are_sized_before_they_are_filled(monkeypatch):
 def test_the_size_of_the_xml_is_limited(monkeypatch):
     monkeypatch.setattr(limits, "XML_TAG_BYTES", 1000)
     assert refusal(pmml(model=f'modelName="{"x" * 3 * 2**20}"'), "a tag or comment").code == "limit"
-    assert refusal(pmml(constant("0" * 1001)), "text").code == "limit"
     monkeypatch.setattr(limits, "XML_ITEMS", 200)
     assert load(pmml()).topology == (1, 1)
     assert refusal(pmml(extra="<Extension/>" * 200), "elements and attributes").code == "limit"
+    monkeypatch.setattr(limits, "XML_ELEMENTS", len(re.findall("<[A-Z]", pmml())) - pmml().count("<Con "))
+    assert load(pmml()).topology == (1, 1)
+    assert refusal(pmml(extra="<Extension/>"), "elements$").code == "limit"

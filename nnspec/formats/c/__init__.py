@@ -27,7 +27,7 @@ def write(net: Network, name: str) -> Exported:
     notes = [f"symbols start with {prefix}_"]
     if not arithmetic.fits_stack(net):
         notes.append(f"the layers are too wide for the stack: call {prefix}_evaluate_in, with a buffer of your own")
-    if net.examples:
+    if any(example.output for example in net.examples):
         notes.append(f"compile with -D{prefix.upper()}_SELF_TEST to check {count(len(net.examples), 'example')}")
     return Exported(
         text.encode("ascii"),

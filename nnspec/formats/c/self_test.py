@@ -12,7 +12,7 @@ from nnspec.formats.c.literals import array, number
 _NOTHING_TO_CHECK = """\
 int main(void)
 {
-    puts("no example has outputs to check: record some with `nnspec test`, and export the model again");
+    puts("no example has outputs to check: record some with `nnspec test --record`, and export the model again");
     return 1;
 }"""
 

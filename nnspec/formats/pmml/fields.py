@@ -83,9 +83,8 @@ class Field:
         if self._data.all("Interval"):
             raise self._data.unsupported("has both categories and an <Interval>")
         values: dict[int, Scalar] = {k: scalar(self._data, str(c), self.data_type) for c, k in self.categories.items()}
-        return Table(
-            self.name, {**values, MISSING: values.get(-1 if self.missing_position is None else self.missing_position)}
-        )
+        values[MISSING] = None if self.missing_position is None else values[self.missing_position]
+        return Table(self.name, values)
 
     @property
     def accepts_other_labels(self) -> bool:

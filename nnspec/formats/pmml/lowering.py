@@ -37,13 +37,14 @@ class PlainLayer:
 
 
 def lower(net: Network) -> list[PlainLayer]:
-    """Layers that compute the last layer's values; for a classifier, a score for each class."""
+    """Layers that compute the outputs but for their offset and scale; for a classifier, a score for each class."""
     draft = _Draft()
     for layer in net.layers:
         draft.settle()
         draft.add(layer)
-    if net.classes:  # PMML compares the neurons themselves, so it has no place for their scaling.
-        draft.run([unscaling(column) for column in net.outputs], "the outputs")
+    # A classifier compares the neurons themselves, so they must hold its scaling. They take `points` too, because
+    # JPMML fails on an output beyond the ends of a NormContinuous.
+    draft.run([unscaling(column) if net.classes or column.points else [] for column in net.outputs], "the outputs")
     draft.settle()
     if net.cutoff is not None:
         draft.rows = [draft.rows[0].scaled(-1.0, 2 * net.cutoff), draft.rows[0]]
@@ -51,14 +52,8 @@ def lower(net: Network) -> list[PlainLayer]:
         draft.rows = [row.scaled(0.5) for row in draft.rows]
         draft.settle()
         draft.rows = [row.scaled(2.0) for row in draft.rows]
-    elif not net.classes:  # Evaluators reverse a NormContinuous properly only if it rises.
-        draft.rows = [row.scaled(direction(out.points)) for row, out in zip(draft.rows, net.outputs, strict=True)]
     draft.settle()
     return draft.layers
-
-
-def direction(points: tuple[tuple[float, float], ...]) -> float:
-    return -1.0 if points and points[1][1] < points[0][1] else 1.0
 
 
 class _Draft:

@@ -125,7 +125,8 @@ class _Parser(DefusedExpatParser):
         self._open = [self.document]
         self._neuron: Neuron | None = None
         self._skipping = 0  # How deep we are in elements that are not kept.
-        self._items = 0
+        self._elements = self._items = 0
+        self._text: list[str] = []
         self._ids: dict[str, str] = {}  # One string for each source, however many connections name it.
 
     @property
@@ -157,16 +158,22 @@ class _Parser(DefusedExpatParser):
         if self._skipping:
             self._skipping -= 1
         else:
-            self._open.pop()
+            self._open.pop().text = "".join(self._text)
+            self._text.clear()
             self._neuron = self._parser.CharacterDataHandler = None
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._count(1 + len(attributes))
+        self._elements += 1
+        if self._elements > limits.XML_ELEMENTS:
+            raise limits.exceeded("the XML", limits.XML_ELEMENTS, "elements")
         if len(self._open) + self._skipping > limits.NESTING:
             raise limits.exceeded("the XML", limits.NESTING, "levels of nesting")
         parent = self._open[-1]
         is_cell = parent.tag == "row" and self._open[-2].tag == "InlineTable"
-        if self._skipping or parent.tag in _UNREAD or (tag in vocabulary.DESCRIPTIVE and not is_cell):
+        in_text = self._parser.CharacterDataHandler is not None
+        is_descriptive = tag in vocabulary.DESCRIPTIVE and not (is_cell or in_text)
+        if self._skipping or parent.tag in _UNREAD or is_descriptive:
             self._skipping += 1
             return
         element = self._element(tag, attributes)
@@ -179,7 +186,7 @@ class _Parser(DefusedExpatParser):
         self._open.append(element)
         self._neuron = element if isinstance(element, Neuron) else None
         if is_cell or tag == "Constant":
-            self._parser.CharacterDataHandler = self._text
+            self._parser.CharacterDataHandler = self._text.append
 
     def _element(self, tag: str, attributes: dict[str, str]) -> Element:
         kept = {key.removeprefix("x-"): text for key, text in attributes.items() if ":" not in key and key != "xmlns"}
@@ -187,12 +194,6 @@ class _Parser(DefusedExpatParser):
         if tag in vocabulary.ATTRIBUTES and (unknown := kept.keys() - vocabulary.ATTRIBUTES[tag]):
             raise element.unsupported(f"has the unknown attribute {quote(min(unknown))}")
         return element
-
-    def _text(self, text: str) -> None:
-        if not self._skipping:
-            self._open[-1].text += text
-            if len(self._open[-1].text) > limits.XML_TAG_BYTES:
-                raise limits.exceeded("an element's text", limits.XML_TAG_BYTES, "bytes")
 
     def _count(self, items: int) -> None:
         self._items += items

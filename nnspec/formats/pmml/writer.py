@@ -12,11 +12,10 @@ import orjson
 
 from nnspec.core.arrays import all_finite
 from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
-from nnspec.core.functions import Points
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, quote
 from nnspec.formats.base import Detail, Exported
-from nnspec.formats.pmml.lowering import PlainLayer, direction, lower
+from nnspec.formats.pmml.lowering import PlainLayer, lower
 from nnspec.formats.pmml.stages import refusal
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -70,8 +69,6 @@ def write(net: Network, name: str) -> Exported:
         notes.append(f"added {count(len(layers) - len(net.layers), 'layer')} to spell out what PMML has no setting for")
     if net.cutoff not in (None, 0.5):
         notes.append(f"the score of {quote(net.classes[0])} is {2 * net.cutoff} minus the output, to place the cutoff")
-    if not net.classes and any(column.points for column in net.outputs):
-        notes.append("JPMML fails on an output beyond its `points`, where PMML and nnspec continue the line")
     text = "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *root, ""])
     return Exported(text.encode(), tuple(detail for detail, held in kept.items() if held), tuple(notes))
 
@@ -149,17 +146,13 @@ def _neural_inputs(net: Network) -> Lines:
 
 
 def _scaled(column: Column) -> Lines:
-    expression = _along(column.name, column.points)
+    norms = [_element("LinearNorm", orig=raw, norm=scaled) for raw, scaled in column.points]
+    expression = _element("NormContinuous" if norms else "FieldRef", *norms, field=column.name)
     for function, operand, neutral in (("-", column.offset, 0.0), ("/", column.scale, 1.0)):
         if operand != neutral:
             constant = [f'<Constant dataType="double">{operand}</Constant>']
             expression = _element("Apply", expression, constant, function=function)
     return expression
-
-
-def _along(field: str, points: Points) -> Lines:
-    norms = [_element("LinearNorm", orig=raw, norm=scaled) for raw, scaled in points]
-    return _element("NormContinuous" if points else "FieldRef", *norms, field=field)
 
 
 def _layer(layer: PlainLayer, position: int) -> Lines:
@@ -185,7 +178,6 @@ def _neural_outputs(net: Network, targets: list[str], position: int) -> Lines:
             _element("DerivedField", _element("NormDiscrete", field=targets[0], value=c), **kind) for c in net.classes
         ]
     else:
-        rising = [tuple((raw, y * direction(c.points)) for raw, y in c.points) for c in net.outputs]
-        fields = [_element("DerivedField", _along(*pair), **_NUMBER) for pair in zip(targets, rising, strict=True)]
+        fields = [_element("DerivedField", _element("FieldRef", field=target), **_NUMBER) for target in targets]
     neurons = [_element("NeuralOutput", field, outputNeuron=f"{position}.{i}") for i, field in enumerate(fields)]
     return _element("NeuralOutputs", *neurons, numberOfOutputs=len(neurons))
