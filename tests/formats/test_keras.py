@@ -387,6 +387,13 @@ def test_damaged_configurations(text):
     assert refusal(hdf5(lambda file: file.attrs.update(model_config=text))).code == "damaged-file"
 
 
+def test_a_name_that_is_no_text():
+    assert (
+        refusal(as_keras(*one_neuron_pair("linear"), rename=lambda path: b"\xff" + path.encode())).code
+        == "damaged-file"
+    )
+
+
 def test_weights_alone_are_no_model():
     assert "model.save" in refusal(hdf5(lambda file: file.create_group("layers"))).help
     assert "no config.json" in refusal(pack({"other": ""})).message

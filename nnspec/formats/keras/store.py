@@ -74,8 +74,9 @@ class _Archive(Store):
     @cached_property
     def _paths(self) -> dict[tuple[tuple[str, int], ...], str]:
         """The group of variables at each place. On Windows, Keras 2 joins the parts of a path with backslashes."""
-        names: list[str] = []
-        self._file.id.links.visit(lambda name: names.append(name.decode()))
+        links: list[bytes] = []
+        self._file.id.links.visit(links.append)  # h5py cannot pass on an exception from inside this call.
+        names = [link.decode() for link in links]
         found = {}
         for name in names:
             *parts, last = re.split(r"[/\\]", name)
