@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,10 @@ def function_help(name: str) -> str:
 def _activation(spec: Any) -> Activation:
     if isinstance(spec, Mapping):
         return Activation(**{"function": "", **spec})
-    return spec if isinstance(spec, Activation) else Activation(spec)
+    return _by_name(spec) if type(spec) is str else spec if isinstance(spec, Activation) else Activation(spec)
+
+
+_by_name = cache(Activation)
 
 
 def _defaults(function: str) -> dict[str, Any]:

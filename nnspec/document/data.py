@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.activations import Chain
+from nnspec.core.arrays import Array
 from nnspec.core.columns import NO_CLIP, Column, Example, Input, Output, default_inputs
 from nnspec.core.layer import Layer
 from nnspec.core.names import default_output_names
@@ -25,25 +26,26 @@ def to_layer(entry: dict[str, Any], width: int) -> Layer:
     neurons = entry.get("neurons") or [{}]
     names: list[str] = []
     overrides = {}
-    rows, thresholds = [], np.zeros(len(neurons))
+    rows, thresholds = [], []
     for index, neuron in stretches(neurons):
         if isinstance(neuron, Run):
             names += neuron.names
-            thresholds[index : len(names)] = neuron.thresholds
-            rows.append((index, neuron.weights))
+            rows.append(neuron.weights)
+            thresholds.append(neuron.thresholds)
         else:
             names.append(neuron.get("name", ""))
-            thresholds[index] = neuron.get("threshold", 0.0)
-            rows.append((index, np.asarray(neuron.get("weights", ()), np.float64)[None]))
+            rows.append(np.asarray(neuron.get("weights", ()), np.float64)[None])
+            thresholds.append(np.array([neuron.get("threshold", 0.0)], np.float64))
             if "activation" in neuron:
                 overrides[index] = neuron["activation"]
-    if len(neurons) * width > 2 * sum(block.size for _, block in rows) + 10_000:
-        width = 0  # Too little stands behind the declared size to allocate from it.
-    weights = np.full((len(neurons), width), np.nan)
-    for index, block in rows:
-        if block.shape[1] == width:
-            weights[index : index + len(block)] = block
-    return Layer(weights, thresholds, entry.get("activation", "identity"), entry.get("name", ""), names, overrides)
+    if any(block.shape[1] != width for block in rows):
+        if len(neurons) * width > 2 * sum(block.size for block in rows) + 10_000:
+            width = 0  # Too little stands behind the declared size to allocate from it.
+        rows = [block if block.shape[1] == width else np.full((len(block), width), np.nan) for block in rows]
+    weights = _joined(rows).reshape(len(neurons), width)
+    return Layer(
+        weights, _joined(thresholds), entry.get("activation", "identity"), entry.get("name", ""), names, overrides
+    )
 
 
 def to_network(data: dict[str, Any], layers: Sequence[Layer]) -> Network:
@@ -92,6 +94,11 @@ def outline(net: Network) -> dict[str, Any]:
 def activation_data(chain: Chain) -> Any:
     items = [{"function": a.function, **settings} if (settings := a.settings()) else a.function for a in chain]
     return items[0] if len(items) == 1 else items
+
+
+def _joined(blocks: list[Array]) -> Array:
+    """An array over bytes, which a layer can keep without another copy."""
+    return blocks[0] if len(blocks) == 1 else np.frombuffer(b"".join([block.data for block in blocks]))
 
 
 def _input(column: Input) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,8 @@ _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when
 _START = re.compile(
     r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)\"?:(?: +\[|(?=\n(?P<items> *)- ))"
 )
+_NOT_NAMES = KEYWORDS.keys() - {""}
+_THRESHOLD, _ENDS_NEURON, _NAME, _OPENS_ROW = 1, 2, 3, 4  # The groups of a joint. Numbers are quicker than names.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,47 +90,51 @@ def _items(text: str, start: int, indent: str, key: str) -> tuple[list[Lift], in
 
 
 def _neurons(text: str, start: int, indent: str) -> tuple[list[Lift], int]:
-    scan = _neuron_pattern(indent).finditer(text, start)
-    first = next(scan)
-    if first.lastindex is None or first.end() - start > _RUN_CHARACTERS:
+    """Only the joints between rows go through a pattern. Stepping over a row with `find` is many times faster."""
+    opening, joint = _neuron_patterns(indent)
+    match = opening.match(text, start)
+    if not match:
         return [], start
-    matches = [first, *islice(scan, _RUN_CHARACTERS // (first.end() - start))]
-    if matches[-1].lastindex is None:
-        matches.pop()
-    return list(_runs(matches, indent)), matches[-1].end() - 1
+    rows, joints, stop = [], [match], start + _RUN_CHARACTERS
+    while match.lastindex == _OPENS_ROW:
+        row = match.end()
+        end = text.find("]", row, stop)
+        if end < 0 or not (match := joint.match(text, end)):
+            break
+        rows.append(text[row:end])
+        joints.append(match)
+    return (list(_runs(rows, joints, indent)), joints[-1].end(_ENDS_NEURON) - 1) if rows else ([], start)
 
 
-def _runs(matches: list[re.Match[str]], indent: str) -> Iterator[Lift]:
+def _runs(rows: list[str], joints: list[re.Match[str]], indent: str) -> Iterator[Lift]:
     """One run if the neurons allow it. Else they are halved until those that do not stand alone."""
-    names, rows, thresholds = zip(*[match.groups("") for match in matches], strict=True)
-    if sum(map(len, rows)) > 2 * limits.PARAMETERS:
-        limits.check_network(0, sum(row.count(",") for row in rows))
-    commas = {row.count(",") for row in rows}
-    numbers = None
-    if len(commas) == 1 and (KEYWORDS.keys() & names) <= {""}:
-        numbers = _numbers(f"[{','.join([*rows, *[threshold or '0' for threshold in thresholds]])}]")
-    if numbers:
-        array = _array(numbers)
-        run = Run(names, array[: -len(rows)].reshape(len(rows), -1), array[-len(rows) :])
-        yield Lift("neurons", matches[0].start(), matches[-1].end(), run, f"{indent}- []\n")
-    elif len(matches) > 1:
-        yield from _runs(matches[: len(matches) // 2], indent)
-        yield from _runs(matches[len(matches) // 2 :], indent)
+    names = [joint[_NAME] or "" for joint in joints[:-1]]
+    thresholds = ",".join([joint[_THRESHOLD] or "0" for joint in joints[1:]])
+    numbers = _numbers(f"[[{'],['.join(rows)}],[{thresholds}]]")
+    if numbers and numbers[0] and len(set(map(len, numbers[:-1]))) == 1 and _NOT_NAMES.isdisjoint(names):
+        pack = struct.Struct(f"{len(numbers[0])}d").pack
+        weights = np.frombuffer(b"".join(starmap(pack, numbers[:-1]))).reshape(len(rows), -1)
+        start, end = joints[0].end(_ENDS_NEURON), joints[-1].end(_ENDS_NEURON)
+        yield Lift("neurons", start, end, Run(names, weights, _array(numbers[-1])), f"{indent}- []\n")
+    elif half := len(rows) // 2:
+        yield from _runs(rows[:half], joints[: half + 1], indent)
+        yield from _runs(rows[half:], joints[half:], indent)
 
 
-def _numbers(row: str) -> list[float] | None:
+def _numbers(rows: str) -> list[Any] | None:
+    """Parse rows that each ended at their first closing bracket, so that one with a list inside is not JSON."""
     # Every other JSON value holds one of these letters or marks. YAML does not allow a tab wherever JSON does.
-    if any(mark in row for mark in 'ul"{\t') or row.find("[", 1) >= 0:
+    if "u" in rows or "l" in rows or '"' in rows or "{" in rows or "\t" in rows:
         return None
     try:
-        numbers: list[float] = orjson.loads(row)
+        numbers: list[Any] = orjson.loads(rows)
     except orjson.JSONDecodeError:
         return None
     return numbers
 
 
 def _array(numbers: list[float]) -> Array:
-    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))  # Twice as fast as numpy's own conversion.
+    return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))  # Faster than numpy's own conversion.
 
 
 def _item_ends(indent: str) -> str:
@@ -142,9 +148,8 @@ def _items_pattern(indent: str) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=16)
-def _neuron_pattern(indent: str) -> re.Pattern[str]:
-    """A plain neuron, or else all the rest of the text, so that a scan yields only neurons that touch."""
-    return re.compile(
-        rf"{indent}- (?:name: ([A-Za-z_][A-Za-z0-9_.-]*)\n{indent}  )?weights: \[([^\]]*+)\]\n"
-        rf"(?:{indent}  threshold: ([-+.0-9eE]+)\n)?+\n*+{_item_ends(indent)}|(?s:.+)"
-    )
+def _neuron_patterns(indent: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """A plain neuron up to its first weight; and from after its last to its end, or on into the next plain neuron."""
+    opening = rf"{indent}- (?:name: ([A-Za-z_][A-Za-z0-9_.-]*+)\n{indent}  )?weights: (\[)"
+    closing = rf"\]\n(?:{indent}  threshold: ([-+.0-9eE]++)\n)?+(\n*+)"
+    return re.compile(f"()(){opening}"), re.compile(f"{closing}(?:{opening}|{_item_ends(indent)})")
