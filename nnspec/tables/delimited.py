@@ -15,7 +15,7 @@ from nnspec.tables.irregular import Split, irregular_rows
 from nnspec.tables.layout import find_layout
 from nnspec.tables.lines import Lines
 from nnspec.tables.numbers import refuse_either_way, shown_mark
-from nnspec.tables.regular import Regular, regular_rows
+from nnspec.tables.regular import Regular, plain_rows, regular_rows
 from nnspec.tables.streams import Stream
 
 _COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
@@ -38,10 +38,13 @@ class DelimitedTable:
         wanted = sorted({*selection.inputs, *selection.kept})
         numeric = [at for at, column in zip(selection.inputs, self._inputs, strict=True) if not column.categories]
         typed = sorted(set(numeric) - set(selection.kept))
+        routes = [plain_rows, regular_rows] if 2 * len(wanted) >= self.width else [regular_rows]
         while True:  # A table without rows still has a batch, which tells the writer its columns.
-            regular = regular_rows(text, self._layout)
-            split = self._read_regular(regular, wanted, typed) if regular else None
-            if split is None:
+            for route in routes:
+                if (regular := route(text, self._layout)) and (split := self._read_regular(regular, wanted, typed)):
+                    break
+                routes = [regular_rows]  # What is not plain here is unlikely to be further on.
+            else:
                 regular, split = None, irregular_rows(text, self._layout, wanted, self._keep_empty)
             self._settle_decimal([split.columns[at] for at in numeric], split.places)
             yield Batch(
@@ -65,7 +68,7 @@ class DelimitedTable:
         elif self._decimal or separator == "," or not (b"." in rows.data or b"," in rows.data):
             split = rows.read(wanted, typed)
         split = split or rows.read(wanted)
-        if split is None or (self._keep_empty and self.width > 1 and separator != "\t"):
+        if split is None or (self._keep_empty and self.width > 1):
             return split
         empty = None
         for column in split.columns.values():

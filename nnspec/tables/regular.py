@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from nnspec.tables.base import POLARS_FAILURES
 from nnspec.tables.irregular import Split
 from nnspec.tables.layout import WHITESPACE, Layout
-from nnspec.tables.lines import Lines
+from nnspec.tables.lines import Lines, occurrences
 
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 
@@ -28,9 +28,11 @@ class Regular:
 
     data: bytes
     layout: Layout
-    places: Sequence[int]
     size: int
-    lines: int
+    first_line: int
+    places: Sequence[int] | None = None
+    """None for rows that `plain_rows` hopes are regular: reading them will tell."""
+    lines: int = 0
 
     def read(self, wanted: Sequence[int], numbers: Sequence[int] = (), decimal: str = ".") -> Split | None:
         """The wanted columns, as text but for `numbers`. None if polars cannot read them so."""
@@ -46,7 +48,7 @@ class Regular:
                 skip_lines=len(padding),
                 has_header=False,
                 schema=schema,
-                columns=wanted if len(wanted) < len(schema) else None,
+                columns=wanted if len(wanted) < len(schema) and self.places is not None else None,
                 separator=self.layout.separator,
                 quote_char='"' if b'"' in self.data else None,
                 decimal_comma=decimal == "," and bool(numbers),
@@ -57,7 +59,23 @@ class Regular:
         columns = {int(column.name): column for column in frame.get_columns()}
         if self.layout.spaced:
             columns |= {i: c.str.strip_chars_start(" ") for i, c in columns.items() if c.dtype == pl.String}
-        return Split(columns, self.places, self.size, self.lines) if frame.height == len(self.places) else None
+        columns = {position: columns[position] for position in wanted}
+        if self.places is not None:
+            return Split(columns, self.places, self.size, self.lines) if frame.height == len(self.places) else None
+        # Reading every column, polars refuses a long row. A short one leaves the last column empty.
+        rows, last = frame.height, frame.to_series(-1)
+        may_be_short = last.null_count() or (last.dtype == pl.String and (last == "").any())
+        if may_be_short and occurrences(self.data, self.layout.separator) != rows * (frame.width - 1):
+            return None
+        return Split(columns, range(self.first_line, self.first_line + rows), self.size, rows)
+
+
+def plain_rows(text: Lines, layout: Layout) -> Regular | None:
+    """A block so simple that polars may as well try it unchecked."""
+    data = text.block
+    if not data or layout.trailing or layout.separator == WHITESPACE or b'"' in data or _has_lone_returns(data):
+        return None
+    return None if layout.comments and b"#" in data else Regular(data, layout, len(data), text.line)
 
 
 def regular_rows(text: Lines, layout: Layout) -> Regular | None:
@@ -74,7 +92,7 @@ def regular_rows(text: Lines, layout: Layout) -> Regular | None:
     lines = len(ends)
     places: Any = range(text.line, text.line + lines)
     if not layout.trailing and layout.width > 1 and _is_even(_find(data, ord(layout.separator)), ends, layout.width):
-        return Regular(data, layout, places, len(text.block), lines)
+        return Regular(data, layout, len(text.block), text.line, places, lines)
     data, filled = _without_blank_lines(data.replace(b"\r", b""))
     if layout.trailing:
         if data.count(ending := f"{layout.separator}\n".encode()) != len(filled):
@@ -82,7 +100,7 @@ def regular_rows(text: Lines, layout: Layout) -> Regular | None:
         data = data.replace(ending, b"\n")
     if not _is_even(_find(data, ord(layout.separator)), _find(data, _NEWLINE), layout.width):
         return None
-    return Regular(data, layout, filled + text.line, len(text.block), lines)
+    return Regular(data, layout, len(text.block), text.line, filled + text.line, lines)
 
 
 def _quoted(text: Lines, layout: Layout) -> Regular | None:
@@ -98,7 +116,7 @@ def _quoted(text: Lines, layout: Layout) -> Regular | None:
     if not _is_even(outside, ends[closing], layout.width):
         return None
     places: Any = np.concatenate([[0], closing[:-1] + 1]) + text.line
-    return Regular(data[:size], layout, places, size, int(closing[-1]) + 1)
+    return Regular(data[:size], layout, size, text.line, places, int(closing[-1]) + 1)
 
 
 def _find(data: bytes, byte: int) -> NDArray[np.intp]:
