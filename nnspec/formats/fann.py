@@ -139,7 +139,7 @@ def _neurons(settings: Settings) -> tuple[list[int], Array]:
 
 
 def _connections(line: Line, total: int) -> Array:
-    if not line.text.rstrip().endswith(")"):
+    if line.text[line.text.rfind(")") + 1 :].strip():
         raise line.error("the connections are cut short")
     return np.reshape(line.numbers("connections", 2 * total), (-1, 2))
 

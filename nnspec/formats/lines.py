@@ -27,7 +27,7 @@ _DIGITS = re.compile(r"[0-9]{1,15}")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 # A line may hold a whole network. Taking it in pieces bounds the memory that its words need.
-_PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
+_PIECE = re.compile(r".{1,1000000}[^\s,]*", re.DOTALL)
 _BLOCK_NUMBERS = 2**16
 
 
@@ -42,10 +42,8 @@ class Line:
 
     def numbers(self, what: str, expected: int | None = None, *, infinite: bool = False) -> array[float]:
         """The line's numbers: exactly `expected` of them, if that is given. `what` names the line in messages."""
-        text = self._words()
         values = array("d")
-        for piece in _PIECE.finditer(text):
-            words = piece[0]
+        for offset, words in self._pieces():
             try:
                 found = list(map(float, words.split()))
                 # float() also takes nan, inf, 1_000 and other scripts' digits. Each word gets a look if in doubt.
@@ -53,8 +51,10 @@ class Line:
             except ValueError:
                 doubtful = True
             if doubtful:
-                found = [self._number(word, what, infinite) for word in _WORD.finditer(text, *piece.span())]
+                found = [self._number(word, offset, what, infinite) for word in _WORD.finditer(words)]
             values.extend(found)
+            if expected is not None and len(values) > expected + _BLOCK_NUMBERS:
+                raise self.error(f"{what}: expected {count(expected, 'number')}, but the line has far more")
             if len(values) > 2 * limits.PARAMETERS:  # FANN gives two numbers for each weight.
                 raise limits.exceeded(f"line {self.number}", 2 * limits.PARAMETERS, "numbers")
         if expected is not None and len(values) != expected:
@@ -64,10 +64,11 @@ class Line:
     def counts(self, what: str, expected: int | None = None, least: int = 0) -> list[int]:
         """The line's whole numbers, of which there is at most one for each layer."""
         values: list[int] = []
-        for word in _WORD.finditer(self._words()):
+        for offset, word in ((offset, word) for offset, words in self._pieces() for word in _WORD.finditer(words)):
             if not _DIGITS.fullmatch(word[0]) or int(word[0]) < least:
-                message = f"{what}: {quote(word[0])} is not a whole number{f' of {least} or more' if least else ''}"
-                raise self.error(message, span=word.span())
+                raise self._word_error(
+                    word, offset, what, "is not a whole number" + f" of {least} or more" * (least > 0)
+                )
             limits.check_network(len(values), 0)
             values.append(int(word[0]))
         self.numbers(what, expected)
@@ -76,23 +77,31 @@ class Line:
     def error(
         self, message: str, help: str | None = None, code: Code = "damaged-file", span: tuple[int, int] | None = None
     ) -> NnspecError:
-        start, end = span or (self.start, len(self.text.rstrip()))
-        shown = excerpt(self.text, self.number, start + 1, end - start)
+        start, end = span or (self.start, len(self.text))
+        cut = max(0, start - 100)  # The line may be too long to copy.
+        near = self.text[cut : start + 200].rstrip()
+        shown = excerpt(near, self.number, start - cut + 1, end - start)
         return NnspecError([Diagnostic(code, message, help, line=self.number, column=start + 1, excerpt=shown)])
 
-    def _words(self) -> str:
-        """The words alone, each still in its column."""
-        return " " * self.start + _spaced(self.text[self.start :], self.separators)
+    def _pieces(self) -> Iterator[tuple[int, str]]:
+        """Runs of whole words with only whitespace between them, and where each run starts."""
+        for piece in _PIECE.finditer(self.text, self.start):
+            yield piece.start(), _spaced(piece[0], self.separators)
 
-    def _number(self, word: re.Match[str], what: str, infinite: bool) -> float:
+    def _word_error(self, word: re.Match[str], offset: int, what: str, fault: str) -> NnspecError:
+        advice = "write decimals with a point, and put only spaces between numbers" if "," in word[0] else None
+        return self.error(
+            f"{what}: {quote(word[0])} {fault}", advice, span=(offset + word.start(), offset + word.end())
+        )
+
+    def _number(self, word: re.Match[str], offset: int, what: str, infinite: bool) -> float:
         spelling = word[0]
         if infinite and _INFINITY.fullmatch(spelling):
             return float(spelling)
         if not _NUMBER.fullmatch(spelling):
-            advice = "write decimals with a point, and put only spaces between numbers" if "," in spelling else None
-            raise self.error(f"{what}: {quote(spelling)} is not a number", advice, span=word.span())
+            raise self._word_error(word, offset, what, "is not a number")
         if math.isinf(value := float(spelling)):
-            raise self.error(f"{what}: {quote(spelling)} is too large for float64", span=word.span())
+            raise self._word_error(word, offset, what, "is too large for float64")
         return value
 
 

@@ -122,6 +122,14 @@ def test_a_line_longer_than_one_piece():
     assert read(f"{len(weights)} 1\n{' '.join(map(str, weights))}").layers[0].weights.tolist() == [weights.tolist()]
 
 
+def test_a_fault_far_along_a_line_has_its_column():
+    with pytest.raises(NnspecError) as caught:
+        read("600001 1\n" + "1 " * 600_000 + "oops\n")
+    found = caught.value.diagnostics[0]
+    text, marks = found.excerpt.splitlines()
+    assert (found.line, found.column, text[marks.index("^") :]) == (2, 1_200_001, "oops")
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
