@@ -82,7 +82,7 @@ def point_order(points: Points, path: KeyPath, subject: str, invertible: bool) -
             message = f"the scaled values of {subject} must all rise or all fall, but {y1} follows {y0}"
         else:
             continue
-        yield Fault("points-order", (*path, index), message)
+        yield Fault("points-order", (*path, index), message, "put the points in order, and remove repeats")
         return
 
 

@@ -13,15 +13,16 @@ from nnspec.core import lints, rules
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, KeyPath, NnspecError, count
-from nnspec.document.damage import Damage
+from nnspec.document.damage import Damage, opens_entry
 from nnspec.document.data import VERSION, to_layer, to_network
 from nnspec.document.decoding import prepare
+from nnspec.document.findings import to_diagnostics
 from nnspec.document.positions import Positions, to_diagnostic
 from nnspec.document.sizes import Sizes
 from nnspec.document.spelling import shortest_float32
 from nnspec.document.structure import structure_faults
 from nnspec.document.subjects import subject
-from nnspec.document.syntax import parse_with_repairs
+from nnspec.document.syntax import key_in_json_list, parse_with_repairs
 from nnspec.document.tree import Placed, Tree
 
 
@@ -34,22 +35,26 @@ class Checked:
     written: list[Layer] = field(default_factory=list)
     """The layers with their numbers as the file has them, before any rounding to float32."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    spellings: dict[KeyPath, str] = field(default_factory=dict)
+    """How the file spells the keys that were put right in the tree's data."""
 
 
 def check(text: str, file: str | None, warn: bool, fast: bool = True) -> Checked:
     text, is_json = prepare(text)
-    tree, syntax = parse_with_repairs(
-        text, lambda tree: len(_faults(Checked(tree), tree, Positions(tree), False)), fast
-    )
+    parsed = parse_with_repairs(text, lambda tree: len(_faults(Checked(tree), tree, Positions(tree), False)), fast)
+    tree, syntax = parsed.tree, parsed.errors
     checked = Checked(tree, diagnostics=[to_diagnostic(placed, found_in, file) for placed, found_in in syntax])
     if tree is not None:
         tree.is_json = is_json
         positions = Positions(tree)
-        found = _diagnostics(_faults(checked, tree, positions, warn), tree, positions, file)
+        faults = _faults(checked, tree, positions, warn)
+        found = to_diagnostics(faults, tree, positions, checked.spellings, file)
         if syntax:  # A repair is a guess. What it may have caused is not reported.
             mended = {diagnostic.line for diagnostic in checked.diagnostics}
-            found = [d for d in found if d.line not in mended and d.code != "missing-key"]
+            found = [d for d in found if d.line not in mended and not (parsed.guessed and d.code == "missing-key")]
         checked.diagnostics += found
+    if not is_json and any(d.severity == "error" for d in checked.diagnostics) and (cause := key_in_json_list(text)):
+        checked.diagnostics = [to_diagnostic(cause, text, file)]
     checked.diagnostics.sort(key=lambda d: (d.code == "more-findings", d.line, d.column))
     return checked
 
@@ -84,8 +89,14 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
     faults: list[Fault | Placed] = [_with_subject(placed, tree) for placed in tree.faults]
     for placed in tree.faults:
         damage.note(tree.data, placed.fault)
-    structural = structure_faults(tree.data, positions)
-    faults += [fault for fault in structural if not damage.holds_back(fault)]
+    structural = structure_faults(tree.data, positions, checked.spellings)
+    # A key at the wrong depth is unknown in one mapping and missing from another.
+    strays = {fault.path[-1] for fault in structural if fault.code == "unknown-key"}
+    faults += [
+        fault
+        for fault in structural
+        if not damage.holds_back(fault) and not (fault.code == "missing-key" and fault.relies_on[0][-1] in strays)
+    ]
     for fault in structural:
         damage.cut_out(tree.data, fault)
     place = ("topology",)
@@ -112,6 +123,8 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
 def _with_subject(placed: Placed, tree: Tree) -> Placed:
     fault = placed.fault
     who = subject(tree.data, fault.path[:-1] if fault.code == "duplicate-key" else fault.path)
+    if fault.code == "duplicate-key" and not fault.relies_on and opens_entry(tree.data, fault.path):
+        fault = replace(fault, help="remove one, or if a new entry starts here, put '- ' before it")
     return replace(placed, fault=replace(fault, message=f"{who} {fault.message}"))
 
 
@@ -126,45 +139,3 @@ def _not_version_1(tree: Tree) -> Fault | None:
         message = f"the file has format version {version}, but this nnspec reads version {VERSION}"
         return Fault("version", ("nnspec",), message, "upgrade nnspec")
     return None
-
-
-def _diagnostics(faults: list[Fault | Placed], tree: Tree, positions: Positions, file: str | None) -> list[Diagnostic]:
-    """The first findings in full, errors before warnings, and a count of the rest."""
-
-    def rank(fault: Fault | Placed) -> tuple[bool, tuple[int, ...]]:
-        if isinstance(fault, Placed):
-            return False, fault.span
-        return fault.severity == "warning", positions.order(fault.path)
-
-    faults = sorted(faults, key=rank)
-    shown: dict[object, Diagnostic] = {}
-    for fault in faults[: limits.DIAGNOSTICS]:
-        placed = fault if isinstance(fault, Placed) else _place(fault, tree, positions)
-        # A mistake in an anchored value comes up once for each alias.
-        same = placed.fault.message if placed.fault.code in ("missing-key", "unused-input") else None
-        shown.setdefault((placed.span, placed.fault.code, same), to_diagnostic(placed, tree.text, file))
-    found = list(shown.values())
-    if rest := faults[limits.DIAGNOSTICS :]:
-        first = rest[0] if isinstance(rest[0], Placed) else _place(rest[0], tree, positions)
-        counted = Fault(
-            "more-findings", (), f"{count(len(rest), 'more finding')} not shown", None, first.fault.severity
-        )
-        found.append(replace(to_diagnostic(Placed(counted, first.span), tree.text, file), excerpt=None))
-    return found
-
-
-def _place(fault: Fault, tree: Tree, positions: Positions) -> Placed:
-    fault = replace(fault, path=_as_written(fault.path, tree, positions))
-    span = positions.span(fault.path, at_key=fault.code in ("unknown-key", "conflicting-keys"))
-    return Placed(fault, span, positions.span(_as_written(fault.first, tree, positions)) if fault.first else None)
-
-
-def _as_written(path: KeyPath, tree: Tree, positions: Positions) -> KeyPath:
-    """Rules find fault with an output's name at its neuron, though the file may give it elsewhere."""
-    match path:
-        case ("layers", layer, "neurons", int(index), "name") if layer == len(tree.data["layers"]) - 1:
-            places = (path, ("outputs", index, "name"), ("classes", index))
-            return next(filter(positions.exists, places), path)
-        case ("inputs", _) if "inputs" not in tree.data:
-            return ("topology", 0)
-    return path

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 from nnspec.diagnostics import Fault, KeyPath
+from nnspec.document.number_help import may_be_several
 from nnspec.document.tree import is_neurons, is_weights, value_at
-
-_SEVERAL_NUMBERS = re.compile(r"[\s;]")
 
 
 class Damage:
@@ -33,13 +31,15 @@ class Damage:
             self.cut_out(data, fault)
         elif fault.code == "merge-key" and fault.path:
             self._broken.add(fault.path)
+        elif fault.code == "duplicate-key" and opens_entry(data, fault.path):
+            self.doubt(fault.path[:-2])
         for path in fault.relies_on:
             self.doubt(path)
 
     def cut_out(self, data: Any, fault: Fault) -> None:
         """Take the faulty value out of `data`. What is left has the right types, though keys may be missing."""
         path = fault.relies_on[0] if fault.code == "missing-key" else fault.path
-        if is_weights(path[:-1]) and not _SEVERAL_NUMBERS.search(str(value_at(data, path))):
+        if is_weights(path[:-1]) and not may_be_several(value_at(data, path)):
             self._broken.add(path)  # One bad number leaves the row's length, and its other numbers, to be checked.
             if isinstance(row := value_at(data, path[:-1]), list):
                 row[int(path[-1])] = math.nan
@@ -60,14 +60,20 @@ class Damage:
         return bool(self._broken) and any(path[:length] in self._broken for length in range(len(path) + 1))
 
 
+def opens_entry(data: Any, path: KeyPath) -> bool:
+    """Whether this is the first key of a list's entry. Where it is repeated, the next entry may have lost its dash."""
+    entry = value_at(data, path[:-1])
+    return len(path) > 1 and isinstance(path[-2], int) and isinstance(entry, dict) and next(iter(entry), "") == path[-1]
+
+
 def _removable(path: KeyPath) -> KeyPath:
     """The smallest part around a fault that a model can be built without: a key, or an entry that is a mapping."""
     if "activation" in path:
         return path[: path.index("activation") + 1]
-    while path and isinstance(path[-1], int) and not _lists_mappings(path[:-1]):
+    while path and isinstance(path[-1], int) and not lists_mappings(path[:-1]):
         path = path[:-1]
     return path
 
 
-def _lists_mappings(path: KeyPath) -> bool:
+def lists_mappings(path: KeyPath) -> bool:
     return path in (("inputs",), ("outputs",), ("layers",), ("examples",)) or is_neurons(path)

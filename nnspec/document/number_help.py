@@ -11,7 +11,11 @@ from nnspec.document.scalars import DECIMAL, Refused
 
 _NUMBER = re.compile(DECIMAL)
 _DASHES = re.compile("[\u2212\u2010-\u2015\ufe63\uff0d]")
+_WRAPPED = re.compile(rf"(?:[\w.]+\(|[\u2018\u201c])?({DECIMAL})(?:[)fFdD,;\u2019\u201d]|\.)")
+_BETWEEN_NUMBERS = re.compile(r"\.?[\s;\uff0c]+|(?<=[0-9])(?=-)")
 _DECIMAL_COMMA = r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
+_TWO_NUMBERS = re.compile(r"[\s;\uff0c]|[0-9][-+]|\.[0-9]*+\.")
+_LOOK_ALIKES = str.maketrans("OolI", "0011")
 _VERSION_1_1 = re.compile(r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?|[0-9]+(?::[0-9]+)+(?:\.[0-9]*)?|0[bx][0-9a-fA-F_]+)")
 
 
@@ -35,6 +39,19 @@ def without_decimal_commas(row: str) -> list[str] | None:
     if any(commas) and all(comma or _NUMBER.fullmatch(cell) for cell, comma in zip(cells, commas, strict=True)):
         return [cell.replace(",", ".") for cell in cells]
     return None
+
+
+def may_be_several(value: object) -> bool:
+    """Whether a cell that is no number may be several run together, so that its row's length is unknown."""
+    return isinstance(value, dict | list) or (isinstance(value, str) and bool(_TWO_NUMBERS.search(value)))
+
+
+def row_advice(source: str) -> str | None:
+    """A likely fix for the text of a row, or of a cell, that does not hold the numbers it should."""
+    if numbers := without_decimal_commas(source):
+        return f"these look like decimal commas; write {as_row(numbers)}"
+    cells = [cell.strip() for cell in source.strip("[]").split(",", 1000)[:1000]]
+    return next(filter(None, (_text(cell)[2] for cell in cells if not _NUMBER.fullmatch(cell))), None)
 
 
 def as_row(numbers: list[str]) -> str:
@@ -64,7 +81,17 @@ def _text(text: str) -> tuple[Code, str, str | None]:
         return "not-a-number", said, f"it has a Unicode minus or dash; write {shorten(plain)} with a plain hyphen"
     if re.fullmatch(_DECIMAL_COMMA, text):
         return "not-a-number", said, f"this looks like a decimal comma; write {shorten(text.replace(',', '.'))}"
-    cells = re.split(r"[\s;]+", plain.strip("; "))
+    if wrapped := _WRAPPED.fullmatch(text):
+        return "not-a-number", said, f"write only {shorten(wrapped[1])}"
+    if _NUMBER.fullmatch(digits := text.translate(_LOOK_ALIKES)) and re.search("[0-9]", text):
+        return "not-a-number", said, f"a letter stands for a digit; write {shorten(digits)}"
+    cells = _BETWEEN_NUMBERS.split(plain.strip("; "))
     if len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)):
         return "not-a-number", said, f"a comma is missing between these numbers; write {as_row(cells)[1:-1]}"
-    return "not-a-number", said, None
+    if re.fullmatch(r"[-+.0-9eE]+", text) and text.count(".") > 1:
+        return "not-a-number", said, "it has more than one decimal point; is one a slip, or is a comma missing?"
+    return (
+        "not-a-number",
+        said,
+        "write it in plain decimals, such as -0.5 or 1.0e-7" if re.search("[0-9]", text) else None,
+    )

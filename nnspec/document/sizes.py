@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from nnspec import limits
@@ -76,16 +77,19 @@ class Sizes:
             yield Fault("output-count", ("outputs",), f"{message} for {count(self._shapes[-1].size, 'output neuron')}")
 
     def _layer_count(self) -> Iterator[Fault]:
-        if self._declared and len(self._declared) != len(self._shapes) + 1:
-            written = [self._shapes[0].width, *(shape.size for shape in self._shapes)]
-            said = f"`topology` promises {count(len(self._declared) - 1, 'layer')} after the inputs"
-            advice = f"the layers as written make {as_row(list(map(str, written)))}"
+        if not self._declared or len(self._declared) == len(self._shapes) + 1:
+            return
+        written = [self._shapes[0].width or self._declared[0], *(shape.size for shape in self._shapes)]
+        said = f"`topology` promises {count(len(self._declared) - 1, 'layer')} after the inputs"
+        advice = f"the layers as written make {as_row(list(map(str, written)))}"
+        if not self._damage.is_doubted(("layers",)):
             yield Fault("layer-count", ("topology",), f"{said}, but `layers` has {len(self._shapes)}", advice)
-            if len(self._declared) > len(written):  # A layer is lost, so its neighbours need not fit.
-                for index in range(len(self._shapes)):
-                    self._damage.doubt(self._neurons(index))
-                self._damage.doubt(("inputs",))
-            self._declared = []
+        # Where a layer is lost or pasted twice, its neighbours need not fit.
+        if len(self._declared) > len(written) or any(a == b for a, b in pairwise(self._shapes)):
+            for index in range(len(self._shapes)):
+                self._damage.doubt(self._neurons(index))
+            self._damage.doubt(("inputs",))
+        self._declared = []
 
     def _inputs(self) -> Generator[Fault, None, list[int]]:
         """Returns the sizes that the first layer's rows may have without being a mistake of their own."""
@@ -117,7 +121,7 @@ class Sizes:
             return declared
         if declared and declared != [size]:
             message = f"{subject(self._data, path[:2])} has {count(size, 'neuron')}, but `topology` says {declared[0]}"
-            if index + 1 < len(self._shapes) and self._shapes[index + 1].width == size:
+            if self._size_elsewhere(index) == size:
                 yield Fault("neuron-count", ("topology", index + 1), message, f"write {size} in `topology`")
             else:
                 cause = (
@@ -126,6 +130,13 @@ class Sizes:
                 yield Fault("neuron-count", path, message, f"{cause} If not, write {size} in `topology`")
                 self._damage.doubt(path)
         return [*declared, size]
+
+    def _size_elsewhere(self, index: int) -> int | None:
+        """A layer's size according to what follows it: the next layer's rows, or the outputs or classes."""
+        if index + 1 < len(self._shapes):
+            return self._shapes[index + 1].width
+        classes = len(self._data.get("classes", ()))  # Two may stand for one output or for two.
+        return len(self._data.get("outputs", ())) or (classes if classes > 2 else None)
 
     def _transposed(self, index: int) -> Fault | None:
         shape, path = self._shapes[index], self._neurons(index)
@@ -147,14 +158,18 @@ class Sizes:
 
     def _weight_counts(self, index: int, allowed: list[int]) -> Iterator[Fault]:
         shape, wanted = self._shapes[index], self.widths[index]
+        # With the size of the layer before unknown, only a clear majority of the rows shows what it is.
+        if not allowed and 2 * len(shape.rows.get(wanted, ())) <= shape.size:
+            return
+        against = f"the layer before has {count(wanted, 'neuron')}" if allowed else f"most in its layer have {wanted}"
         for width, neurons in shape.rows.items():
-            if width == wanted or width in allowed or not allowed:
+            if width == wanted or width in allowed:
                 continue
             everywhere = len(neurons) == shape.size > 1
             for neuron in neurons[:1] if everywhere else neurons:
                 path = (*self._neurons(index), neuron, "weights")
                 who = subject(self._data, path[:-1]) + ", like every neuron of its layer," * everywhere
-                message = f"{who} has {count(width, 'weight')}, but the layer before has {count(wanted, 'neuron')}"
+                message = f"{who} has {count(width, 'weight')}, but {against}"
                 yield Fault("weight-count", path, message, self._cause(path, width, wanted, everywhere))
 
     def _cause(self, path: KeyPath, width: int, wanted: int, everywhere: bool) -> str:
@@ -163,10 +178,13 @@ class Sizes:
         if numbers and len(numbers) == wanted:
             return f"these look like decimal commas; write {as_row(numbers)}"
         if width == wanted + 1 and not self._threshold(int(path[1]), int(path[3])):
-            return "if the last number is the threshold, move it to `threshold`"
+            matrix = "; if these are a matrix's rows, transpose it" * (
+                everywhere and self._shapes[int(path[1])].size == width
+            )
+            return f"if the last number is the threshold, move it to `threshold`{matrix}"
         if everywhere and path[1] == 0 and "inputs" not in self._data:
             return f"if the model has {count(width, 'input')}, start `topology` with {width}"
-        return "give it one weight for each of those neurons, in their order"
+        return "give it one weight for each neuron of the layer before, in their order"
 
     def _threshold(self, layer: int, index: int) -> float:
         neurons = self._data["layers"][layer]["neurons"]

@@ -2,39 +2,44 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from nnspec.codes import Code
 from nnspec.core.activations import function_help
-from nnspec.diagnostics import Fault, KeyPath, closest, count, listing, quote
+from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
+from nnspec.document.damage import lists_mappings
+from nnspec.document.keys import Keys, key_advice
 from nnspec.document.number_help import as_row, explain_non_number, without_decimal_commas
 from nnspec.document.positions import Positions
 from nnspec.document.scalars import Refused
 from nnspec.document.schema import violations
 from nnspec.document.subjects import subject
-from nnspec.document.tree import is_weights
+from nnspec.document.tree import is_weights, value_at
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_OTHER_KEYS = {
-    "bias": "threshold", "biases": "threshold", "b": "threshold", "w": "weights", "nodes": "neurons",
-    "units": "neurons", "version": "nnspec", "labels": "classes", "mean": "offset", "std": "scale",
-    "steepness": "sharpness", "ks": "sharpness", "type": "function", "name": "function", "expected": "output",
-}  # fmt: skip
+_TO_ADD = {
+    "nnspec": "start the file with `nnspec: 1`",
+    "topology": "list the layers' sizes, from the inputs to the outputs, such as `topology: [2, 3, 1]`",
+    "activation": "write `activation: identity` for none",
+    "points": "write {function: piecewise, points: [[0, 0], [1, 1]]}, with your own points",
+}
 _KINDS = {
     "string": "text", "object": "a mapping", "array": "a list", "boolean": "true or false",
     "integer": "a whole number", "number": "a number", "null": "null",
 }  # fmt: skip
 
 
-def structure_faults(data: Any, positions: Positions) -> list[Fault]:
+def structure_faults(data: Any, positions: Positions, spellings: dict[KeyPath, str]) -> list[Fault]:
     """Misspelt keys are put right in `data` as they are found, so that what they hold is checked too."""
     misspelt: list[Fault] = []
     while True:
         found = list(violations(data))
-        renamed = [fault for path, value, rule in found for fault in _rename(data, path, value, rule, positions)]
+        keys = Keys(data, positions, spellings)
+        renamed = [fault for path, value, rule in found for fault in keys.put_right(path, value, rule)]
         if not renamed:
             break
         misspelt += renamed
@@ -42,23 +47,7 @@ def structure_faults(data: Any, positions: Positions) -> list[Fault]:
     for path, value, rule in found:
         for fault in _word(data, path, value, rule):
             faults.setdefault((fault.path, fault.message if fault.code == "missing-key" else None), fault)
-    return misspelt + list(_once_per_row(data, list(faults.values()), positions))
-
-
-def _rename(data: Any, path: KeyPath, value: Any, rule: ValidationError, positions: Positions) -> Iterator[Fault]:
-    schema: Any = rule.schema
-    if rule.validator not in ("additionalProperties", "required") or "properties" not in schema:
-        return
-    if rule.validator == "required" and "additionalProperties" in schema:
-        return
-    for key in [key for key in value if key not in schema["properties"]][:100]:
-        free = [name for name in schema["properties"] if name not in value]
-        other = _OTHER_KEYS.get(key.lower())
-        if guess := other if other in free else closest(key, free):
-            advice = f"did you mean '{guess}'?" + " It is added to the sum, like a bias" * (other == "threshold")
-            yield Fault("unknown-key", (*path, key), f"{subject(data, path)} has the unknown key {quote(key)}", advice)
-            value[guess] = value.pop(key)
-            positions.also_known_as((*path, key), guess)
+    return misspelt + list(_once_per_row(data, _once_per_list(data, list(faults.values())), positions))
 
 
 def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterator[Fault]:
@@ -67,19 +56,21 @@ def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterat
     advice: str | None
     if rule.validator == "additionalProperties":
         for key in [key for key in value if key not in schema["properties"]]:
-            advice = f"the keys here are {', '.join(schema['properties'])}"
-            advice += "; put your own under `metadata`" * (not path)
+            advice = key_advice(key, path, schema["properties"])
             yield Fault("unknown-key", (*path, key), f"{who} has the unknown key {quote(key)}", advice)
     elif rule.validator == "required":
         for key in [key for key in schema["required"] if key not in value]:
-            advice = {"nnspec": "start the file with `nnspec: 1`", "activation": "write 'identity' for none"}.get(key)
-            yield Fault("missing-key", path, f"{who} has no `{key}`", advice, relies_on=((*path, key),))
+            yield Fault("missing-key", path, f"{who} has no `{key}`", _TO_ADD.get(key), relies_on=((*path, key),))
+    elif rule.validator == "not" and value == "piecewise":
+        yield Fault("missing-key", path, f"{who} has no `points`", _TO_ADD["points"], relies_on=(path,))
     elif "dependentSchemas" in rule.schema_path:
         other = rule.schema_path[list(rule.schema_path).index("dependentSchemas") + 1]
         message = f"{who} has `{other}`, so it cannot have `{rule.instance}`"
         yield Fault("conflicting-keys", (*path, str(rule.instance)), message, "remove one of the two")
     else:
         code, said, advice = _value_fault(path, value, rule)
+        if value == 0 and path[-1] == "scale":
+            advice = "leave it out for no scaling"
         yield Fault(code, path, f"{who} {said}", advice)
 
 
@@ -113,9 +104,13 @@ def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str,
     numeric = "number" in kinds or "integer" in kinds
     if numeric and (isinstance(value, Refused) or ("string" not in kinds and not isinstance(value, float))):
         code, said, advice = explain_non_number(value)
+        if code == "not-finite" and "clip" in path:
+            advice = "write null for no bound"
         return code, said, f"if it is a label, put it in quotes; else {advice}" if "string" in kinds else advice
     advice = None
-    if "string" in kinds and is_scalar and value is not None:
+    if "boolean" in kinds:
+        advice = "write true or false, without quotes"
+    elif "string" in kinds and is_scalar and value is not None:
         advice = "put it in quotes"
     elif "array" in kinds and is_scalar and value is not None:
         advice = "put its entries in square brackets, with commas between them"
@@ -134,12 +129,23 @@ def _kind_of(value: Any) -> str:
     return "nothing" if value is None else str(value).lower() if isinstance(value, bool) else quote(value)
 
 
+def _once_per_list(data: Any, faults: list[Fault]) -> list[Fault]:
+    """`inputs: [a, b, c]` is one mistake."""
+    wrong = Counter(f.path[:-1] for f in faults if f.code == "wrong-type" and f.path and lists_mappings(f.path[:-1]))
+    lists = {path for path, entries in wrong.items() if entries == len(value_at(data, path)) > 1}
+    advice = {f.path[:-1]: f.help for f in reversed(faults) if f.path[:-1] in lists}
+    return [f for f in faults if f.path[:-1] not in lists] + [
+        Fault("wrong-type", path, f"each entry of {subject(data, path)} must be a mapping", help)
+        for path, help in advice.items()
+    ]
+
+
 def _once_per_row(data: Any, faults: list[Fault], positions: Positions) -> Iterator[Fault]:
     """Decimal commas break a row in several places, such as `05` in `[0,05, 1,5]`, but are one mistake."""
     rows: dict[KeyPath, list[str] | None] = {}
     for fault in faults:
         row = fault.path[:-1]
-        if is_weights(row) and row not in rows:
+        if (is_weights(row) or (len(row) == 3 and row[0] == "examples")) and row not in rows:
             rows[row] = numbers = without_decimal_commas(positions.source(row))
             if numbers and len(numbers) > 1:
                 message = f"{subject(data, row)} is not a list of plain numbers"
