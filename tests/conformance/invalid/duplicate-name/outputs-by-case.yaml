@@ -1,0 +1,10 @@
+nnspec: 1
+topology: [2, 2]
+outputs:
+  - name: a
+  - name: A
+layers:
+  - activation: identity
+    neurons:
+      - weights: [0.5, -1.25]
+      - weights: [1.5, 0.75]

@@ -1,0 +1,2 @@
+nnspec: 1
+topology: [2, 1]

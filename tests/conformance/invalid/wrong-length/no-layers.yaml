@@ -1,0 +1,3 @@
+nnspec: 1
+topology: [2, 1]
+layers: []

@@ -1,0 +1,9 @@
+nnspec: 1
+topology: [2, 2]
+outputs: [{scale: 10}, {offset: 1}]
+classes: [cat, dog]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [0.5, -1.25]
+      - weights: [1.5, 0.75]

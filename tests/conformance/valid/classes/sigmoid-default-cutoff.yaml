@@ -1,0 +1,7 @@
+nnspec: 1
+topology: [1, 1]
+classes: [ham, spam]
+layers:
+  - activation: sigmoid
+    neurons:
+      - weights: [1.0]

@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+inputs:
+  - clip: [0, null]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1.0]

@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+inputs:
+  - {missing: 3, scale: 2}
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1.0]

@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+outputs:
+  - offset: 10
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1.0]

@@ -1,0 +1,10 @@
+nnspec: 1
+topology: [2, 2]
+inputs:
+  - name: a
+  - name: b
+layers:
+  - activation: identity
+    neurons:
+      - weights: [0.5, 0]
+      - weights: [1.5, 0]
