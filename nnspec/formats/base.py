@@ -1,7 +1,7 @@
 """What a format's module provides.
 
     read(source: Source) -> Imported                  if the table says that it reads
-    write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffixes
+    write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffix
     run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
 
 A module refuses with `error("unsupported", ...)`, naming the feature, or `error("damaged-file", ...)`, naming the

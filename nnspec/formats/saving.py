@@ -47,7 +47,7 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 
 def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
     net = document.network
-    stem = Path(name).name.split(".")[0] if name != "<stdout>" else ""
+    stem = Path(name).stem if name != "<stdout>" else ""
     exported: Exported = format.load_module().write(net, stem)
     try:
         checks = _checks(net, exported, format, name)
