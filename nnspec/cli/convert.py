@@ -4,8 +4,8 @@ import click
 
 from nnspec.cli.common import example, from_option, note
 from nnspec.diagnostics import in_file
-from nnspec.files import refuse_to_replace
-from nnspec.formats import WRITABLE, choose_format
+from nnspec.files import STANDARD_STREAM, refuse_to_replace
+from nnspec.formats import FORMATS, WRITABLE, choose_format
 
 
 @click.command(
@@ -26,12 +26,16 @@ def command(
     from nnspec.core.constant_input import with_constant_input
     from nnspec.document.document import Document
     from nnspec.formats.loading import load_file
+    from nnspec.formats.rewriting import load_for_rewrite
     from nnspec.formats.saving import save_document
     from nnspec.formats.verify import check_reference
+    from nnspec.review.update import updated
 
     if update and force:
         raise click.UsageError("--update keeps what DST has and --force drops it: choose one")
     target = choose_format(dst, to, writing=True)
+    if update and (not target.is_native or dst == STANDARD_STREAM):
+        raise click.UsageError("--update rewrites an nnspec file, and DST is none; --force replaces any file")
     if not (update or force):
         refuse_to_replace(dst, "add --force to replace it" + ", or --update to take in new numbers" * target.is_native)
     loaded = load_file(src, source_format)
@@ -41,6 +45,13 @@ def command(
         if constant_input:
             document = Document(with_constant_input(loaded.network))
             notes.append("added a last input, which must always be 1")
+    if update:
+        current = load_for_rewrite(dst, to).document
+        with in_file(dst):
+            document, kept = updated(current, document.network)
+        notes += kept
+        if current.is_json or current.comments:  # Whatever the suffix says: JSON stays JSON, and comments need YAML.
+            target = FORMATS["json" if current.is_json else "nnspec"]
     notes += save_document(document, dst, target)
     for line in notes:
         note(line)

@@ -1,0 +1,112 @@
+"""How many numbers the neurons of two versions of a layer have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec.core.arrays import Array
+from nnspec.review.pairing import NONE, Indices
+
+_MOST_HOLDERS = 8
+"""A number that more neurons than this have in one place identifies none, and comparing them all is quadratic."""
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Neurons:
+    """One version's neurons, a row each. The columns of `incoming` mean the same in both versions."""
+
+    names: Sequence[str]
+    incoming: Array
+    outgoing: Array
+    outgoing_lines_up: bool
+    """Whether that holds for `outgoing` too. Until the next layer is matched, its rows are bags of numbers."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def tokens(self) -> NDArray[np.uint64]:
+        """Each number hashed with its place. Zeros stay 0: that two neurons lack a connection is no likeness."""
+        outgoing, places = self.outgoing, np.arange(self.outgoing.shape[1])
+        if not self.outgoing_lines_up and outgoing.size:
+            # In a bag, a number's place is how often it has come before.
+            outgoing = np.sort(outgoing, axis=1)
+            starts = np.ones(outgoing.shape, np.bool_)
+            starts[:, 1:] = outgoing[:, 1:] != outgoing[:, :-1]
+            places = places - np.maximum.accumulate(starts * places, axis=1)
+        width = self.incoming.shape[1]
+        return np.hstack([_hashed(self.incoming, np.arange(width)), _hashed(outgoing, places + width)])
+
+    def all_numbers(self, neuron: int) -> bytes:
+        return bytes(self.tokens[neuron].tobytes())
+
+    def incoming_numbers(self, neuron: int) -> bytes:
+        return self.tokens[neuron, : self.incoming.shape[1]].tobytes()
+
+    def counts(self, neurons: Indices) -> Indices:
+        """How many numbers other than zero each of these has."""
+        return np.asarray(np.count_nonzero(self.tokens[neurons], axis=1))
+
+
+def shared(old: Neurons, new: Neurons, olds: Indices, news: Indices) -> Indices:
+    """How many numbers each of `olds` shares with the one of `news` beside it."""
+    if old.outgoing_lines_up:
+        left, right = old.tokens[olds], new.tokens[news]
+    else:
+        both = np.sort(np.hstack([old.tokens[olds], new.tokens[news]]), axis=1)
+        left, right = both[:, :-1], both[:, 1:]
+    return np.asarray(((left == right) & (left != 0)).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Favourites:
+    """For each neuron of one version, the one of the other that shares most telling numbers with it, or NONE."""
+
+    best: Indices
+    votes: Indices
+    runner_up_votes: Indices
+
+
+def favourites(old: Neurons, new: Neurons, olds: Indices, news: Indices) -> tuple[Favourites, Favourites]:
+    """The favourites of `olds` among `news`, and the reverse."""
+    left, right = _meetings(old.tokens[olds], new.tokens[news])
+    pairs, votes = np.unique(olds[left] * len(new) + news[right], return_counts=True)
+    left, right = np.divmod(pairs, len(new))
+    return _ranked(len(old), left, right, votes), _ranked(len(new), right, left, votes)
+
+
+def _hashed(values: Array, places: Indices) -> NDArray[np.uint64]:
+    tokens = np.ascontiguousarray(values).view(np.uint64) + places.astype(np.uint64) * _SPREAD
+    tokens[values == 0] = 0
+    return tokens
+
+
+def _meetings(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Indices, Indices]:
+    """A row of `left` and a row of `right`, once for each telling token that both hold."""
+    # After a retraining nothing is shared, and a plain sort finds that out much sooner than the join below.
+    merged = np.sort(np.concatenate([left[left != 0], right[right != 0]]))
+    if not (left.size and right.size and (merged[1:] == merged[:-1]).any()):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    left_order, right_order = left.argsort(axis=None), right.argsort(axis=None)
+    wanted, held = left.ravel()[left_order], right.ravel()[right_order]
+    starts = np.searchsorted(held, wanted)
+    holders = np.searchsorted(held, wanted, side="right") - starts
+    holders[(holders > _MOST_HOLDERS) | (wanted == 0)] = 0
+    found = np.repeat(starts - (np.cumsum(holders) - holders), holders) + np.arange(holders.sum())
+    return np.repeat(left_order, holders) // left.shape[1], right_order[found] // right.shape[1]
+
+
+def _ranked(size: int, voters: Indices, candidates: Indices, votes: Indices) -> Favourites:
+    order = np.lexsort((-votes, voters))
+    voters, candidates, votes = voters[order], candidates[order], votes[order]
+    first = np.diff(voters, prepend=NONE) != 0
+    result = Favourites(np.full(size, NONE, np.intp), np.zeros(size, np.intp), np.zeros(size, np.intp))
+    result.best[voters[first]], result.votes[voters[first]] = candidates[first], votes[first]
+    np.maximum.at(result.runner_up_votes, voters[~first], votes[~first])
+    return result

@@ -1,0 +1,104 @@
+"""Three-way choices between values, and the record of those that conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+from nnspec import limits
+from nnspec.diagnostics import shorten
+from nnspec.review.wording import show
+
+BASE, OURS, THEIRS = VERSIONS = range(3)
+SIDES = (OURS, THEIRS)
+SIDE_NAMES = ("the base", "ours", "theirs")
+ABSENT: Any = object()
+"""Stands for the value in a version that lacks what it belongs to, and so has no say."""
+_NO_KEY = "(not there)"
+
+Objections = Sequence[str]
+"""For each version, why it cannot take an edit from the other side, or an empty text."""
+NO_OBJECTIONS = ("", "", "")
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Clash(Exception):
+    """A conflict about the model's frame, which leaves nothing to merge value by value."""
+
+
+def other(side: int) -> int:
+    return OURS + THEIRS - side
+
+
+class Decisions:
+    """Settles each conflict for `winner`, and keeps a note of it."""
+
+    def __init__(self, winner: int) -> None:
+        self.winner = winner
+        self.conflicts: list[str] = []
+        """The first few. `count` has them all."""
+        self.count = 0
+
+    def conflict(self, message: str) -> None:
+        self.count += 1
+        if len(self.conflicts) < limits.DIAGNOSTICS:
+            self.conflicts.append(message)
+
+    def pick(
+        self,
+        subject: str,
+        values: Sequence[Any],
+        objections: Objections = NO_OBJECTIONS,
+        spell: Callable[[Any], str] = show,
+    ) -> Any:
+        """The value of the side that changed it."""
+        base, ours, theirs = values
+        if ours is ABSENT or theirs is ABSENT:
+            return theirs if ours is ABSENT else ours
+        if ours == theirs:
+            return ours
+        editor = THEIRS if ours == base else OURS if theirs == base else None
+        if editor and not objections[other(editor)]:
+            return values[editor]
+        shown = (f"{shorten(spell(v))} in {SIDE_NAMES[k]}" for k, v in enumerate(values) if v is not ABSENT)
+        self.conflict(f"{subject} is {', '.join(shown)}" + (f", and {objections[other(editor)]}" if editor else ""))
+        return values[self.winner]
+
+    def pick_nested(self, subject: str, values: Sequence[Any]) -> Any:
+        """Like `pick`, but key by key in mappings."""
+        base, ours, theirs = values
+        if not (isinstance(ours, dict) and isinstance(theirs, dict)):
+            # By spelling, since Python takes 1, 1.0 and true for one value.
+            spellings = [_NO_KEY if value is ABSENT else repr(value) for value in values]
+            return values[spellings.index(self.pick(subject, spellings))]
+        mappings = base if isinstance(base, dict) else {}, ours, theirs
+        keys = interleave([list(mapping) for mapping in mappings])
+        merged = {key: self.pick_nested(f"{subject}.{key}", [m.get(key, ABSENT) for m in mappings]) for key in keys}
+        return {key: value for key, value in merged.items() if value is not ABSENT}
+
+
+def is_reordered(first: Sequence[T], second: Sequence[T]) -> bool:
+    common = set(first) & set(second)
+    return [item for item in first if item in common] != [item for item in second if item in common]
+
+
+def interleave(lists: Sequence[Sequence[T]], leader: int | None = None) -> list[T]:
+    """The items of both sides, in the order of the one that changed it. The other's own go before their successors."""
+    if leader is None:
+        leader = THEIRS if is_reordered(lists[BASE], lists[THEIRS]) and not is_reordered(*lists[:2]) else OURS
+    known = set(lists[leader])
+    before: dict[T, list[T]] = {}
+    waiting: list[T] = []
+    for item in lists[other(leader)]:
+        if item not in known:
+            waiting.append(item)
+        elif waiting:
+            before[item], waiting = waiting, []
+    return [each for item in lists[leader] for each in (*before.get(item, ()), item)] + waiting
+
+
+def merge_lists(lists: Sequence[Sequence[T]]) -> list[T]:
+    """Lists of distinct items: what either side added comes in, and what either removed goes."""
+    gone = set(lists[BASE]) - (set(lists[OURS]) & set(lists[THEIRS]))
+    return [item for item in interleave(lists) if item not in gone]

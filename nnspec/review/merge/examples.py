@@ -1,0 +1,84 @@
+"""Merging examples. Their outputs never get markers: they are a record of the model, and the merged one is rerun."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from nnspec.core.columns import Cell, Example, Input
+from nnspec.review.examples import example_keys
+from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDES, VERSIONS, Decisions, merge_lists
+from nnspec.review.merge.members import Members
+from nnspec.review.merge.plan import Plan
+from nnspec.review.merge.roster import first
+from nnspec.review.pairing import NONE, Pairing
+
+
+def merge_examples(
+    plan: Plan, members: Members, inputs: Sequence[Input], decisions: Decisions
+) -> tuple[list[Example], list[Pairing]]:
+    """The merged examples, and where each version's went."""
+    common = plan.inputs.present.all(axis=0)
+    keys = [
+        example_keys(net, plan.inputs.positions[version, common].tolist(), plan.slots.ids[version])
+        for version, net in enumerate(plan.nets)
+    ]
+    order = merge_lists(keys)
+    pairings = [Pairing(len(own), len(order)) for own in keys]
+    for pairing, own in zip(pairings, keys, strict=True):
+        pairing.link_by(own.__getitem__, order.__getitem__)
+    cells = [_cells(plan, version, members, inputs) for version in VERSIONS]
+    places = plan.grids[-1].neurons.positions[:, members.neurons[-1]].T.tolist()
+    merged = []
+    for index in range(len(order)):
+        found = [int(pairing.old_of[index]) for pairing in pairings]
+        rows = [ABSENT if i == NONE else cells[version][i] for version, i in enumerate(found)]
+        outputs = [ABSENT if i == NONE else plan.nets[version].examples[i].output for version, i in enumerate(found)]
+        merged.append(Example(_input(f"example {index + 1}", rows, inputs, decisions), _output(outputs, places)))
+    return merged, pairings
+
+
+def _cells(plan: Plan, version: int, members: Members, inputs: Sequence[Input]) -> list[tuple[Any, ...]]:
+    """A version's example inputs in the merged columns, with the merged labels."""
+    if not plan.nets[version].examples:
+        return []
+    positions, owners = plan.slots.positions[version].tolist(), plan.slot_owners[version]
+    labels = {
+        owners[positions[slot]]: label
+        for column, slots in zip(inputs, members.slots, strict=True)
+        for slot, label in zip(slots, column.categories, strict=False)
+        if positions[slot] != NONE
+    }
+    places = plan.inputs.positions[version, members.inputs].tolist()
+    return [
+        tuple(ABSENT if i == NONE else labels.get((i, example.input[i]), example.input[i]) for i in places)
+        for example in plan.nets[version].examples
+    ]
+
+
+def _input(subject: str, rows: Sequence[Any], inputs: Sequence[Input], decisions: Decisions) -> tuple[Cell, ...]:
+    row: tuple[Cell, ...] = first(rows)
+    if ABSENT not in row and all(rows[side] in (row, ABSENT) for side in SIDES):
+        return row
+    cells = [
+        decisions.pick(f"{column.name} in {subject}", [ABSENT if own is ABSENT else own[k] for own in rows])
+        for k, column in enumerate(inputs)
+    ]
+    # One side added the example and the other the input. Unless that has `missing`, validation will ask for a value.
+    return tuple(None if cell is ABSENT else cell for cell in cells)
+
+
+def _output(outputs: Sequence[Any], places: Sequence[Sequence[int]]) -> tuple[float, ...] | None:
+    sides = [outputs[side] for side in SIDES if outputs[side] is not ABSENT]
+    if not any(sides) or (None in sides and isinstance(outputs[BASE], tuple)):
+        return None
+    quietly = Decisions(OURS)
+    values = [
+        quietly.pick(
+            "",
+            [own[i] if isinstance(own, tuple) and i != NONE else ABSENT for own, i in zip(outputs, place, strict=True)],
+        )
+        for place in places
+    ]
+    # One side added the example and the other the output. The rerun will ask for it to be recorded.
+    return tuple(0.0 if value is ABSENT else value for value in values)

@@ -1,0 +1,118 @@
+"""Merging three model files into the content of one, with the reasons why it cannot be committed as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from nnspec.core.examples import failures
+from nnspec.core.network import Network
+from nnspec.diagnostics import Diagnostic, NnspecError, count
+from nnspec.document.document import Document
+from nnspec.document.reader import read_document
+from nnspec.document.writer import write_document
+from nnspec.files import Source
+from nnspec.review import git
+from nnspec.review.alignment import align
+from nnspec.review.merge.decisions import BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Clash, Decisions
+from nnspec.review.merge.document import merge_documents
+from nnspec.review.merge.markers import with_markers
+from nnspec.review.merge.plan import Plan
+
+_RESOLVE = "keep one side at each pair of markers, then run `nnspec test`"
+
+
+@dataclass(frozen=True)
+class Merged:
+    data: bytes
+    conflicts: Sequence[Diagnostic] = ()
+    notes: Sequence[str] = ()
+
+
+def merge(base: Source, ours: Source, theirs: Source, name: str) -> Merged:
+    """`name` is what messages call the result."""
+    sources = (base, ours, theirs)
+    documents, notes = [], []
+    for version, source in enumerate(sources):
+        try:
+            documents.append(read_document(source))
+        except NnspecError as caught:
+            fault = caught.diagnostics[0]
+            place = f"line {fault.line}: " if fault.line else ""
+            notes.append(f"{SIDE_NAMES[version]} cannot be read ({place}{fault.message})")
+            continue
+        if version != BASE and documents[-1].was_rounded:
+            notes.append(f"{SIDE_NAMES[version]} has digits that float32 cannot hold, which rewriting it would lose")
+    if notes:
+        merged = _by_line(sources, [document.network for document in documents], name)
+        notes = [f"{' and '.join(notes)}, so it was merged line by line"]
+    else:
+        merged = _by_neuron(documents, name)
+        notes = ["aliases were written out in full"] * any(documents[side].had_aliases for side in SIDES)
+    return Merged(merged.data, [replace(conflict, file=name) for conflict in merged.conflicts], notes)
+
+
+def _by_neuron(documents: Sequence[Document], name: str) -> Merged:
+    # JSON stays JSON, unless a side turned it into YAML.
+    base, ours, theirs = (document.is_json for document in documents)
+    as_json = theirs if ours == base else ours
+
+    def render(document: Document) -> str:
+        return write_document(document, as_json and not document.comments)
+
+    decisions = Decisions(OURS)
+    try:
+        plan = Plan([document.network for document in documents])
+        text = render(merge_documents(documents, plan, decisions))
+        if not decisions.count:
+            return Merged(text.encode(), _check(Source(text.encode(), name))[1])
+        marked = with_markers(text, render(merge_documents(documents, plan, Decisions(THEIRS))))
+    except Clash as clash:
+        marked = with_markers(render(documents[OURS]), render(documents[THEIRS]))
+        advice = "the markers hold every difference between the sides: take one side whole, and redo the other's edits"
+        return Merged(marked.encode(), [Diagnostic("merge-conflict", str(clash), advice)])
+    rest = decisions.count - len(decisions.conflicts)
+    messages = decisions.conflicts + [f"and {count(rest, 'more conflict')}"] * bool(rest)
+    conflicts = [Diagnostic("merge-conflict", message) for message in messages]
+    conflicts[-1] = replace(conflicts[-1], help=_RESOLVE if marked != text else "edit the file, then run `nnspec test`")
+    return Merged(marked.encode(), conflicts)
+
+
+def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str) -> Merged:
+    base, ours, theirs = (source.data for source in sources)
+    data, clean = git.merge_lines(base, ours, theirs)
+    if not clean:
+        return Merged(data, [Diagnostic("merge-conflict", "both sides changed the same lines", _RESOLVE)])
+    net, conflicts = _check(Source(data, name))
+    if net is None or conflicts or data in (ours, theirs):
+        return Merged(data, conflicts)
+    # Lines know nothing of neurons. Had one side moved some, one of any two versions would not line up with the result.
+    if len(readable) < 2 or not all(_lines_up(version, net) for version in readable):
+        message = "the lines merged, but if a side moved neurons, the other's edits may have landed on the wrong ones"
+        conflicts = [Diagnostic("merge-conflict", message, "check the file; if it is right, `git add` it")]
+    return Merged(data, conflicts)
+
+
+def _lines_up(version: Network, merged: Network) -> bool:
+    alignment = align(version, merged)
+    pairings = [alignment.layers, alignment.slots, *alignment.neurons.values()]
+    moved = any(not p.is_complete or p.is_reordered or p.doubtful.any() for p in pairings)
+    return not moved and not alignment.retrained()
+
+
+def _check(source: Source) -> tuple[Network | None, list[Diagnostic]]:
+    """Validate what will be written, and rerun its examples."""
+    try:
+        net = read_document(source).network
+        missed = list(failures(net))
+    except NnspecError as caught:
+        return None, [Diagnostic("merge-conflict", "the merged model is not valid"), *caught.diagnostics]
+    if not missed:
+        return net, []
+    miss = missed[0]
+    message = (
+        f"the edits merged, but the result fails {count(len({each.example for each in missed}), 'example')}: "
+        f"in example {miss.example + 1}, {net.outputs[miss.output].name} is {miss.got} instead of {miss.want}"
+    )
+    advice = f"if both edits are wanted, run `nnspec test --record {source.name}`, then `git add` it"
+    return net, [Diagnostic("example-failed", message, advice)]
