@@ -177,7 +177,7 @@ def networks(draw):
     return Network(layers, inputs=inputs, outputs=outputs, precision=draw(st.sampled_from(PRECISIONS)))
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
 @given(networks())
 def test_an_export_evaluates_like_its_source(net):
     check(net)

@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_graphs import DENSE, graph, imported, refusal
+from onnx_graphs import DENSE, graph, imported, refusal, source_of
 
 from nnspec.core.activations import describe
+from nnspec.formats.onnx import widen
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -47,8 +48,8 @@ ACTIVATIONS = {
     "a = Neg(h) e = Exp(a) p = Add(e, $1) y = Reciprocal(p)": "sigmoid",
     "s = Softplus(h) c = Greater(h, $20) y = Where(c, h, s)": "softplus",
     "a = Pow(h, $2) n = Neg(a) y = Exp(n)": "gaussian",
-    "c = GreaterOrEqual(h, $0.5) y = Cast<to=1>(c)": "step(at=0.5, inclusive=True)",
-    "c = Greater($0.5, h) y = Where(c, $3, $2)": "step(at=0.5, low=3.0, high=2.0, inclusive=True)",
+    "c = GreaterOrEqual(h, $0.5) y = Cast<to=1>(c)": "step(at=0.5, inclusive=true)",
+    "c = Greater($0.5, h) y = Where(c, $3, $2)": "step(at=0.5, low=3.0, high=2.0, inclusive=true)",
     "a = Mul(h, $2) y = Tanh(a)": "tanh(sharpness=2.0)",
     "m = ReduceMax<axes=[1]>(h) a = Sub(h, m) e = Exp(a) s = ReduceSum(e, #1) y = Div(e, s)": "softmax",
     "s = Softmax(h) y = Log(s)": "log_softmax",
@@ -131,6 +132,8 @@ def test_steps_between_layers_and_after_the_last(nodes, end):
         ),
         ("float[N,2,1,3] x", (7, 2, 1, 3), 7, "c = Conv(x, w4x2x1x3, v4) r = Relu(c) y = Conv(r, w2x4x1x1)"),
         ("float[N,5] x", (7, 5), 7, "s = Slice(x, #-1, #-99, #1, #-2) y = MatMul(s, w3x4)"),
+        ("float[N,3] x", (7, 3), 7, 'y = Einsum<equation="oi,bi->bo">(w4x3, x)'),
+        ("float[N,2,3] x", (7, 2, 3), 7, 'y = Einsum<equation="...ij,jaib->...ba">(x, w3x2x2x4)'),
         ("float[N,3] x", (7, 3), 7, "t = Tanh(x) y = MatMul(t, w3x4)"),
         (
             "float[N,3] x",
@@ -187,6 +190,12 @@ def test_scaling_goes_to_the_columns_and_no_name_is_invented():
     assert (net.precision, imported(model).notes, imported(model).float32) == ("float32", (), True)
 
 
+@pytest.mark.parametrize("nodes", ["y = Gelu(h)", "e = Erf(h) p = Add(e, $1) y = Mul(h, p)"])
+def test_float64_is_compared_in_float64(nodes):
+    model = widen(source_of(graph(DENSE + nodes, opset=20))).data
+    assert (imported(model).float32, imported(model).network.precision) == (False, "float64")
+
+
 def test_a_graph_with_only_a_label():
     net = imported(graph(DENSE + "i = ArgMax<axis=1>(h) y = Gather(#5,6,8,7, i)", outputs="int64[N,1] y")).network
     assert net.classes == (5, 6, 8, 7)
@@ -222,6 +231,7 @@ def test_a_graph_with_only_a_label():
         ("y, m, v = BatchNormalization<training_mode=1>(h, v4, u4, t4, p4)", "training mode"),
         ("y = ArgMax<axis=1, select_last_index=1>(h)", "the last class on a tie"),
         ("i = ArgMax<axis=1>(h) y = Add(i, #1)", "goes on to compute with"),
+        ('y = Einsum<equation="bi,io->b">(h, w4x2)', "not a plain product"),
         ("y = Relu(x)", "no dense layer"),
     ],
 )

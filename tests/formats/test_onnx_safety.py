@@ -1,6 +1,7 @@
 """Damaged files, limits, external data, and the checks on a conversion."""
 
 import os
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -31,15 +32,15 @@ def test_a_file_cut_short_is_never_another_model():
         ("y = Relu(y)", "needs 'y'"),
         ("z = Relu(h)", "needs 'y'"),
         ("h = Relu(h) y = Relu(h)", "has already"),
-        ("y = Relu()", "y"),
+        ("c = Cast<to=14>(v4) y = Add(h, c)", "complex numbers"),
         ("y = Relu(h, h)", "is malformed"),
         ("c = Add(v4, v4, u4) y = Add(h, c)", "it has 3 inputs"),
         ('y = Elu<alpha="1">(h)', "'alpha' has the wrong type"),
         ("y = Softmax<axis=5>(h)", "is malformed"),
         ("y = Gather<axis=1>(h, #9)", "is malformed"),
         ("y = Div(h, $0)", "divides by a scale of 0"),
-        ("n = Div($0, $0) y = Add(h, n)", "not a finite number"),
-        ("n = Div($0, $0) y = Clip(h, n)", "a bound is NaN"),
+        ("n = Div($1, $0) y = Mul(h, n)", "not a finite number"),
+        ("n = Div($0, $0) y = Clip(h, n)", "a constant is NaN"),
         ("i = ArgMax<axis=1>(h) y = Gather(#1,2, i)", "is malformed"),
         ("y = ai.onnx.ml.ZipMap<classlabels_int64s=[1,2]>(h)", "do not match"),
     ],
@@ -49,7 +50,7 @@ def test_malformed_graphs(nodes, words):
 
 
 @pytest.mark.parametrize("dims", [[3, 5], [2**40, 2**40], [-3, -4], [-1, 4]])
-@pytest.mark.parametrize("type", [onnx.TensorProto.FLOAT, onnx.TensorProto.INT4])
+@pytest.mark.parametrize("type", [onnx.TensorProto.FLOAT, onnx.TensorProto.INT4, onnx.TensorProto.COMPLEX64])
 def test_a_declared_size_needs_its_data(dims, type):
     model = graph("y = MatMul(x, w3x4)")
     model.graph.initializer[0].dims[:] = dims
@@ -59,7 +60,7 @@ def test_a_declared_size_needs_its_data(dims, type):
 
 def doubling(op, start, times):
     names = [start, *(f"a_{i}" for i in range(times))]
-    return " ".join(f"{b} = {op}({a}, {a})" for a, b in zip(names, names[1:], strict=False)) + f" y = Relu({names[-1]})"
+    return " ".join(f"{b} = {op}({a}, {a})" for a, b in pairwise(names)) + f" y = Relu({names[-1]})"
 
 
 @pytest.mark.parametrize(
@@ -211,7 +212,7 @@ def test_a_sources_own_rounding_does_not_stop_its_import():
 
 
 def test_a_file_that_the_reference_cannot_run_is_converted_with_a_note(tmp_path):
-    onnx.save(graph("y = Gemm(x, w3x4)", "float[1,1,1,3] x"), tmp_path / "model.onnx")
+    onnx.save(graph("y = Gemm<transB=1>(x, w4x3)", "float[1,3,1,1] x"), tmp_path / "model.onnx")
     done = run("convert", tmp_path / "model.onnx", tmp_path / "model.nn.yaml")
     assert (done.exit_code, "not compared with the onnx reference evaluator" in done.stderr) == (0, True)
 

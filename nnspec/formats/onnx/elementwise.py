@@ -21,15 +21,25 @@ _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 
 def each(node: Node, rule: Callable[..., Lane], *tensors: Any) -> Tensor:
     """Apply a rule to every element. It gets lanes from flows and numbers from constants."""
-
-    def apply(*elements: Any) -> Cell:
-        rows = {element.row for element in elements if type(element) is Cell}
-        if len(rows) > 1:
-            raise Unfit("mixes the rows of a batch")
-        return Cell(rows.pop(), rule(*[e.lane if type(e) is Cell else float(e) for e in elements]))
-
-    node.require(np.broadcast_shapes(*map(np.shape, tensors)))
-    return np.asarray(np.frompyfunc(apply, len(tensors), 1)(*tensors), object)
+    shape = np.broadcast_shapes(*map(np.shape, tensors))
+    node.require(shape)
+    rows: list[list[int]] = []
+    arguments: list[list[Any]] = []
+    for tensor in tensors:
+        spread = np.broadcast_to(tensor, shape).ravel()
+        if is_flow(tensor):
+            rows.append([cell.row for cell in spread])
+            arguments.append([cell.lane for cell in spread])
+        elif node.op != "Where" and np.isnan(spread).any():  # There it leaves a missing value missing.
+            raise ValueError("a constant is NaN")
+        else:
+            arguments.append(spread.astype(np.float64).tolist())
+    if any(other != rows[0] for other in rows[1:]):
+        raise Unfit("mixes the rows of a batch")
+    half = len(rows[0]) // 2
+    twice = all(values[:half] == values[half:] for values in arguments)  # The usual case: two rows, treated alike.
+    lanes = list(map(rule, *(values[:half] for values in arguments))) * 2 if twice else map(rule, *arguments)
+    return np.fromiter(map(Cell, rows[0], lanes), object).reshape(shape)
 
 
 def as_float(lane: Lane) -> Lane:
@@ -85,8 +95,6 @@ def _log(node: Node, lane: Lane) -> Lane:
 
 
 def _clip(lane: Lane, low: float, high: float) -> Lane:
-    if math.isnan(low) or math.isnan(high):
-        raise ValueError("a bound is NaN")
     if lane.last.kind == "clip":
         low, high, lane = *(min(max(bound, low), high) for bound in lane.last.value), lane.back()
     return lane.then(Step("clip", (low, high)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,15 @@ from nnspec.formats.onnx.parsing import Tensor
 def operands(node: Node) -> list[Tensor]:
     """The inputs of an elementwise node, ready for numpy's broadcasting."""
     tensors = [np.asarray(tensor) for tensor in node.inputs]
-    if any(tensor.dtype.kind in "OSUc" and not is_flow(tensor) for tensor in tensors):
+    if any(tensor.dtype.kind in "OSU" and not is_flow(tensor) for tensor in tensors):
         raise ValueError("an input is missing or does not hold real numbers")
     if node.opset < 7 and len(tensors) == 2 and tensors[1].size > 1:  # The second could then start at any axis.
         first, second = tensors
         axis = 1 if node.op == "PRelu" and second.ndim == 1 < first.ndim else node.attributes.get("axis")
         if axis is not None:
             tensors[1] = second.reshape(second.shape + (1,) * (len(first.shape[axis:]) - second.ndim))
-    node.require(reduce(np.broadcast_shapes, (tensor.shape for tensor in tensors), ()))
+    shape = np.broadcast_shapes(*{tensor.shape for tensor in tensors})
+    node.require([*shape, max(1, len(tensors) // 3)])  # Sum and Max take any number of inputs.
     return tensors
 
 
@@ -63,6 +64,8 @@ def cast_constant(node: Node) -> Tensor:
     if node.op == "CastLike" and is_flow(node.inputs[1]):
         return np.asarray(node.inputs[0], np.float32 if node.inputs[1].item(0).lane.stage.float32 else np.float64)
     to = np.asarray(node.inputs[1]).dtype if node.op == "CastLike" else helper.tensor_dtype_to_np_dtype(cast_type(node))
+    if to.kind in "Oc" and to != np.asarray(node.inputs[0]).dtype:
+        raise Unfit("casts to text or to complex numbers")
     node.budget.require(np.shape(node.inputs[0]), cells=False, itemsize=to.itemsize)
     return np.asarray(node.inputs[0]).astype(to)
 

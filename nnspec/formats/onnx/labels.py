@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ def _encode(node: Node) -> Tensor:
 
 
 def _labelled(node: Node, winners: Tensor, table: dict[Any, Any]) -> Tensor:
+    @cache
     def rule(lane: Lane) -> Lane:
         if lane.stage.kind != "ArgMax" or lane.steps:
             raise Unfit("looks up something other than the winning class")

@@ -51,12 +51,37 @@ def _product(node: Node, a: Tensor, b: Tensor, factor: float = 1.0) -> Tensor:
 def _gemm(node: Node) -> Tensor:
     a, b = map(np.asarray, node.inputs[:2])
     # The standard asks for matrices, but old exporters pass on tensors that they never flattened.
-    a, b = (as_matrix(x, 1) if x.ndim > 2 else np.atleast_2d(x) for x in (a, b))
+    a = as_matrix(a, 1) if a.ndim > 2 else np.atleast_2d(a)
+    b = as_matrix(b, 1) if math.prod(b.shape[:-2]) > 1 else np.atleast_2d(b.reshape(b.shape[-2:]))
     bias = node.constant(2)
     y = _product(node, a.T if node["transA"] else a, b.T if node["transB"] else b, node["alpha"])
     if bias is None:
         return y
-    return each(node, plus, y, (bias.reshape(1, -1) if bias.ndim > 2 else bias).astype(np.float64) * node["beta"])
+    bias = np.broadcast_to(bias.ravel() if bias.ndim > 2 else bias, y.shape)
+    return each(node, plus, y, bias.astype(np.float64) * node["beta"])
+
+
+def _einsum(node: Node) -> Tensor:
+    """A product that sums over the axes which the data shares with the weights, and keeps all others."""
+    left, arrow, result = node["equation"].replace(" ", "").replace("...", ".").partition("->")
+    terms = sorted(zip(left.split(","), map(np.asarray, node.inputs), strict=True), key=lambda t: not is_flow(t[1]))
+    if not arrow or len(terms) != 2 or "." in terms[1][0]:
+        raise Unfit("is not a plain product of the data with weights")
+    (x_axes, x), (w_axes, weights) = terms
+    others = "0123456789"[: x.ndim - len(x_axes) + 1]  # The axes that "..." stands for.
+    x_axes, result = x_axes.replace(".", others), result.replace(".", others)
+    summed = [axis for axis in x_axes if axis in w_axes]
+    kept, new = ([axis for axis in axes if axis not in summed] for axes in (x_axes, w_axes))
+    if sorted(result) != sorted({*kept, *new}):
+        raise Unfit("is not a plain product of the data with weights")
+    x, weights = (
+        x.transpose(list(map(x_axes.index, kept + summed))),
+        weights.transpose(list(map(w_axes.index, new + summed))),
+    )
+    if x.shape[len(kept) :] != weights.shape[len(new) :]:
+        raise ValueError("the sizes of the summed axes differ")
+    y = _dense(node, as_matrix(x, len(kept)), as_matrix(weights, len(new)))
+    return y.reshape(x.shape[: len(kept)] + weights.shape[: len(new)]).transpose(list(map((kept + new).index, result)))
 
 
 def _conv(node: Node) -> Tensor:
@@ -104,6 +129,7 @@ def _argmax(node: Node) -> Tensor:
 OPERATORS: dict[str, Operator] = {
     "ArgMax": _argmax,
     "Conv": _conv,
+    "Einsum": _einsum,
     "Gemm": _gemm,
     "LogSoftmax": _softmax,
     "MatMul": lambda node: _product(node, np.asarray(node.inputs[0]), np.asarray(node.inputs[1])),

@@ -28,8 +28,8 @@ def describe(net: Network) -> dict[str, str]:
         "inputs": None if has_default_names(net.inputs) else [column.name for column in net.inputs],
         "categories": [c.categories for c in net.inputs] if any(c.categories for c in net.inputs) else None,
         "outputs": [column.name for column in net.outputs],
+        "cutoff": net.cutoff,  # First, so that a file cut short cannot leave the classes with the default.
         "classes": net.classes or None,
-        "cutoff": net.cutoff,
         "layers": [[layer.name, layer.names] for layer in net.layers] if named else None,
     }
     return {_PREFIX + key: json.dumps(value) for key, value in entries.items() if value is not None}
@@ -54,16 +54,17 @@ def _restored(net: Network, entries: dict[str, Any]) -> Network:
         inputs[index] = replace(inputs[index], name=name)
     for index, labels in enumerate(_list(entries, "categories", len(inputs))):
         column = inputs[index]
-        if column.categories != tuple(range(len(labels))):
+        if not isinstance(labels, list) or column.categories != tuple(range(len(labels))):
             raise ValueError(f"input {index + 1} has other categories")
         if labels:
-            missing = None if column.missing is None else labels[column.missing]
-            inputs[index] = replace(column, categories=labels, missing=missing)
+            missing = None if column.missing is None else labels[int(column.missing)]
+            inputs[index] = replace(column, categories=tuple(labels), missing=missing)
     for index, (name, names) in enumerate(_list(entries, "layers", len(layers))):
         layers[index] = layers[index].replace(name=name, names=names)
     names = _list(entries, "outputs", len(net.outputs)) or [""] * len(net.outputs)
     layers[-1] = layers[-1].named(layers[-1].name, tuple(names))
     outputs = [replace(output, name=name) for output, name in zip(net.outputs, names, strict=True)]
+    _list(entries, "classes", max(len(outputs), 2))
     settings = {key: entries[key] for key in ("name", "description", "metadata", "classes", "cutoff") if key in entries}
     return net.replace(inputs=inputs, layers=layers, outputs=outputs, **settings)
 

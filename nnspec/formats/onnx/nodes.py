@@ -14,7 +14,7 @@ from onnx import AttributeProto, NodeProto, defs, helper
 from nnspec import limits
 from nnspec.diagnostics import quote
 from nnspec.formats.onnx.lanes import Unfit, is_flow
-from nnspec.formats.onnx.parsing import Tensor, to_array
+from nnspec.formats.onnx.parsing import Tensor, domain_of, to_array
 
 # Dropped from the standard, but some exporters kept writing them. None changes the result.
 _OBSOLETE = ("consumed_inputs", "broadcast", "is_test", "spatial")
@@ -90,7 +90,7 @@ Operator = Callable[[Node], Any]
 
 
 def label(proto: NodeProto) -> str:
-    op = f"{proto.domain}.{proto.op_type}" if proto.domain not in ("", "ai.onnx", "ai.onnx.ml") else proto.op_type
+    op = f"{proto.domain}.{proto.op_type}" if domain_of(proto) not in ("", "ai.onnx.ml") else proto.op_type
     if proto.name or not proto.output:
         return f"the {quote(op)[1:-1]} node {quote(proto.name)}"
     return f"the {quote(op)[1:-1]} node that gives {quote(proto.output[0])}"
@@ -118,6 +118,8 @@ def _definition(op: str, domain: str, opset: int) -> tuple[dict[str, Any], dict[
 
 
 def _value(attribute: AttributeProto) -> Any:
+    if len(attribute.floats) + len(attribute.ints) + len(attribute.strings) > limits.ONNX_NODES:
+        raise limits.exceeded(f"the attribute {quote(attribute.name)}", limits.ONNX_NODES, "values")
     if attribute.type == AttributeProto.TENSOR:
         return to_array(attribute.t)
     if attribute.type == AttributeProto.STRING:

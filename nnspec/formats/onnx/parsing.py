@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
-from onnx import ModelProto, TensorProto, numpy_helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, numpy_helper
 
 from nnspec import limits
 from nnspec.diagnostics import error, quote
@@ -28,8 +28,8 @@ def parse(source: Source) -> tuple[ModelProto, int]:
         model = ModelProto.FromString(source.data)
     except (DecodeError, UnicodeDecodeError):
         raise error("damaged-file", "this is not an ONNX file, or it is cut short") from None
-    if not model.graph.output:
-        raise error("damaged-file", "this is not a whole ONNX file: it has no graph with an output")
+    if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
+        raise error("damaged-file", "this is not a whole ONNX file: its graph, outputs or opset are missing")
     size = len(source.data)
     for number, part in enumerate(parts(model)):
         if number > limits.ONNX_NODES:
@@ -49,12 +49,40 @@ def to_array(tensor: TensorProto) -> Tensor:
             map(len, (*stored, tensor.int32_data, tensor.int64_data, tensor.uint64_data))
         ):
             raise ValueError("its data is missing or too short")
+        if tensor.data_type in (TensorProto.COMPLEX64, TensorProto.COMPLEX128):
+            raise error("unsupported", f"the tensor {quote(tensor.name)} holds complex numbers")
         if tensor.data_type == TensorProto.STRING:  # onnx would pad every text to the longest.
             return np.array([text.decode() for text in tensor.string_data], object).reshape(tensor.dims)
         return numpy_helper.to_array(tensor)
     except MALFORMED as fault:
         shape = quote(list(tensor.dims))
         raise error("damaged-file", f"cannot read the tensor {quote(tensor.name)} of shape {shape}: {fault}") from None
+
+
+def opsets(owner: ModelProto | FunctionProto) -> dict[str, int]:
+    return {domain_of(entry): entry.version for entry in owner.opset_import}
+
+
+def domain_of(owner: NodeProto | OperatorSetIdProto) -> str:
+    return "" if owner.domain == "ai.onnx" else owner.domain
+
+
+def needed_nodes(graph: GraphProto, outputs: list[str]) -> list[NodeProto]:
+    """The nodes that these tensors depend on, in the graph's order."""
+    needed, nodes = set(outputs), []
+    for node in reversed(graph.node):
+        if not needed.isdisjoint(node.output):
+            nodes.append(node)
+            needed.update(_reads(node))
+    return nodes[::-1]
+
+
+def _reads(node: NodeProto) -> Iterator[str]:
+    yield from filter(None, node.input)
+    for attribute in node.attribute:  # A subgraph may read any tensor around it.
+        yield from (output.name for output in attribute.g.output)
+        for inner in attribute.g.node:
+            yield from _reads(inner)
 
 
 def parts(message: Message) -> Iterator[Message]:

@@ -15,7 +15,7 @@ from nnspec.formats.onnx.batches import batches
 from nnspec.formats.onnx.lowering import lower
 from nnspec.formats.onnx.parsing import parse
 from nnspec.formats.onnx.results import Results, find_results
-from nnspec.formats.onnx.tracing import Failure, Trace
+from nnspec.formats.onnx.tracing import Trace
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,25 @@ def read(source: Source) -> Imported:
 def follow(source: Source) -> Reading:
     """Trace the graph with the first kind of batch that suits it, or report the attempt that got furthest."""
     model, size = parse(source)
-    failures: list[Failure] = []
+    failures: list[tuple[int, NnspecError]] = []
     for batch in batches(model.graph):
-        # Fewer rows can make the shapes fit, but must not hide that the graph mixes the rows of a free batch.
-        if failures and batch.is_free and batch.rows == 1 and failures[-1].error.diagnostics[0].code == "unsupported":
+        # A single row can make the shapes fit, but must not hide that the graph mixes the rows of a free batch.
+        if batch.is_free and batch.rows == 1 and _is_unsupported(failures[-1][1]):
             continue
         trace = Trace(model, size, batch)
         try:
             trace.run()
-            values = [trace.values[output.name] for output in model.graph.output]
-            if not (failed := [value for value in values if isinstance(value, Failure)]):
-                return Reading(model, trace, find_results(model.graph, trace))
-            failures.append(min(failed, key=lambda failure: failure.progress))
+            return Reading(model, trace, find_results(model.graph, trace))
         except NnspecError as caught:
-            if trace.progress:
+            if trace.progress and caught.diagnostics[0].code == "limit":
                 raise
-            failures.append(Failure(NnspecError(caught.diagnostics), 0))
-    raise max(failures, key=lambda failure: failure.progress).error
+            failures.append((trace.progress, NnspecError(caught.diagnostics)))  # A copy lets go of the trace.
+    raise max(failures, key=lambda failure: (failure[0], _is_unsupported(failure[1])))[1]
+
+
+def _is_unsupported(failure: NnspecError) -> bool:
+    """As opposed to damaged, which is also how a graph looks when it is given the wrong kind of batch."""
+    return failure.diagnostics[0].code == "unsupported"
 
 
 def _with_input_names(net: Network, names: list[str]) -> Network:

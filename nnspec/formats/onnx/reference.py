@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import warnings
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +19,9 @@ from nnspec.formats.base import NoReference
 from nnspec.formats.onnx.batches import Feed
 from nnspec.formats.onnx.elementwise import as_float
 from nnspec.formats.onnx.lanes import Lane, is_flow
-from nnspec.formats.onnx.parsing import Tensor, parse, parts, to_array
+from nnspec.formats.onnx.parsing import Tensor, needed_nodes, opsets, parse, parts, to_array
 from nnspec.formats.onnx.reader import Reading, follow
 from nnspec.formats.onnx.results import by_row
-from nnspec.formats.onnx.tracing import opsets
 
 _OLDEST_OPSET = 14
 """The evaluator gets Softmax and BatchNormalization wrong before this one."""
@@ -107,35 +108,29 @@ def _evaluator(model: ModelProto, outputs: list[str]) -> Any:
     from onnx.reference import ReferenceEvaluator
     from onnx.reference.op_run import OpRun
 
-    class Softplus(OpRun):
-        """The evaluator's own overflows from 89 on."""
+    erf = np.vectorize(math.erf, [np.float64])
 
+    # The evaluator's own Softplus overflows from 89 on, and its Erf and Gelu round to float32.
+    class Softplus(OpRun):
         def _run(self, x: Tensor) -> tuple[Tensor]:
             return (np.logaddexp(x, 0),)
 
-    _keep_only(model, outputs)
-    if opsets(model.opset_import).get("", 1) < _OLDEST_OPSET:
-        model = version_converter.convert_version(model, 17)
-    return ReferenceEvaluator(model, new_ops=[Softplus])
+    class Erf(OpRun):
+        def _run(self, x: Tensor) -> tuple[Tensor]:
+            return (erf(x).astype(x.dtype),)
 
+    class Gelu(OpRun):
+        def _run(self, x: Tensor, approximate: str = "none") -> tuple[Tensor]:
+            return ((x / 2 * (1 + erf(x / math.sqrt(2)))).astype(x.dtype),)
 
-def _keep_only(model: ModelProto, outputs: list[str]) -> None:
-    """Strip the nodes that these tensors do not depend on, such as ZipMap, which the evaluator lacks."""
-    graph, needed = model.graph, set(outputs)
-    for index in reversed(range(len(graph.node))):
-        node = graph.node[index]
-        if needed.isdisjoint(node.output):
-            del graph.node[index]
-        else:
-            needed.update(_reads(node))
-    del graph.output[:], graph.value_info[:]
+    graph = model.graph
+    nodes = list(map(copy, needed_nodes(graph, outputs)))  # Without those for labels: the evaluator has no ZipMap.
+    del graph.node[:], graph.output[:], graph.value_info[:]
+    graph.node.extend(nodes)
     graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
-
-
-def _reads(node: Any) -> list[str]:
-    """A subgraph may read any tensor around it."""
-    graphs = [attribute.g for attribute in node.attribute if attribute.type == AttributeProto.GRAPH]
-    return [*filter(None, node.input), *(name for graph in graphs for inner in graph.node for name in _reads(inner))]
+    if opsets(model).get("", 1) < _OLDEST_OPSET:
+        model = version_converter.convert_version(model, 17)
+    return ReferenceEvaluator(model, new_ops=[Softplus, Erf, Gelu])
 
 
 def _feeds(feeds: tuple[Feed, ...], columns: tuple[Input, ...], cells: Array, by_index: bool) -> dict[str, Tensor]:

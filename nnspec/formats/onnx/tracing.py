@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
 
 from nnspec import limits
-from nnspec.diagnostics import NnspecError, error, quote
+from nnspec.diagnostics import NnspecError, error, quote, shorten
 from nnspec.formats.onnx import elementwise, folding, labels, layers, layout, nodes
 from nnspec.formats.onnx.batches import Batch
 from nnspec.formats.onnx.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
 from nnspec.formats.onnx.nodes import Budget, Node, Operator
-from nnspec.formats.onnx.parsing import MALFORMED, Tensor, to_array
+from nnspec.formats.onnx.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
 
 _ON_FLOWS = labels.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
 _KNOWN = {"If", *_ON_FLOWS, *layout.OPERATORS, *folding.OPERATORS}
 _MARKS: dict[int, str] = {TensorProto.INT32: "integer", TensorProto.INT64: "integer", TensorProto.STRING: "text"}
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Stands for the outputs of a node that was refused. It counts only if an output of the graph depends on it."""
-
-    error: NnspecError
-    progress: int
-    """How many nodes had run."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +38,8 @@ def refusal(node: str, reason: object) -> NnspecError:
     return error("unsupported", f"{node} {reason}", "nnspec holds one chain of dense layers with their activations")
 
 
-def opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
-
-
 class Trace:
-    """`values` holds every tensor of the main graph: a constant, a flow, `Zipped` or a `Failure`."""
+    """`values` holds every tensor of the main graph: a constant, a flow or `Zipped`."""
 
     def __init__(self, model: ModelProto, size: int, batch: Batch) -> None:
         self.batch = batch
@@ -58,6 +47,7 @@ class Trace:
         self.float32 = any(feed.type == TensorProto.FLOAT for feed in batch.feeds)
         """Whether any of the arithmetic is in float32."""
         self.progress = 0
+        """How many nodes have been reached."""
         self.values: dict[str, Any] = {}
         self._model = model
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
@@ -73,8 +63,7 @@ class Trace:
             self.budget.spend(cells)
             self.values[feed.name] = feed.arrange(cells)
             start += feed.width
-        versions = opsets(self._model.opset_import) or {"": 1}
-        self._graph(self._model.graph, _Scope(self.values, versions, {}, 0))
+        self._graph(self._model.graph, _Scope(self.values, opsets(self._model) or {"": 1}, {}, 0))
 
     def _graph(self, graph: GraphProto, scope: _Scope) -> list[Any]:
         if graph.sparse_initializer:
@@ -84,38 +73,26 @@ class Trace:
             if scope.depth:  # A function may run any number of times.
                 self.budget.spend_node(1)
                 self.budget.spend(scope.values[tensor.name])
-        return self._nodes(graph.node, [output.name for output in graph.output], scope)
+        outputs = [output.name for output in graph.output]
+        self.budget.spend_node(len(graph.node) * bool(scope.depth))
+        return self._nodes(needed_nodes(graph, outputs), outputs, scope)
 
     def _nodes(self, protos: Iterable[NodeProto], outputs: Iterable[str], scope: _Scope) -> list[Any]:
         if scope.depth > limits.NESTING:
             raise limits.exceeded("the graph", limits.NESTING, "levels of functions and subgraphs")
         for proto in protos:
             self.progress += 1
-            self.budget.spend_node(
-                1 + (len(proto.input) + len(proto.output) + proto.ByteSize() // 64 * bool(scope.depth)) // 4
-            )
+            # In a function, which may run any number of times, the size of the attributes counts too.
+            self.budget.spend_node(1 + (proto.ByteSize() // 64 if scope.depth else len(proto.input) // 4))
             label = nodes.label(proto)
             inputs = [_value(scope, name, label) if name else None for name in proto.input]
-            failure = next((value for value in inputs if isinstance(value, Failure)), None)
-            results = [failure] * len(proto.output) if failure else self._attempt(proto, label, inputs, scope)
-            for position, name in enumerate(proto.output):
+            with _blaming(label):
+                results = self._node(proto, label, inputs, scope)
+            for name, result in zip_longest(proto.output, results):
                 if name and name in scope.values and not scope.depth:
                     raise error("damaged-file", f"{label} gives {quote(name)}, which the graph has already")
-                if position < len(results):
-                    scope.values[name] = results[position]
-                else:
-                    scope.values[name] = Failure(refusal(label, "is used for more than its result"), self.progress)
+                scope.values[name or ""] = result
         return [_value(scope, name, "the graph's output") for name in outputs]
-
-    def _attempt(self, proto: NodeProto, label: str, inputs: list[Any], scope: _Scope) -> list[Any]:
-        try:
-            with np.errstate(all="ignore"):
-                return self._node(proto, label, inputs, scope)
-        except Unfit as reason:
-            fault = refusal(label, reason)
-        except (*MALFORMED, AttributeError) as reason:
-            fault = error("damaged-file", f"{label} is malformed: {str(reason)[:200]}")
-        return [Failure(fault, self.progress)] * len(proto.output)
 
     def _node(self, proto: NodeProto, label: str, inputs: list[Any], scope: _Scope) -> list[Any]:
         given = {a.name: a for a in proto.attribute if not a.ref_attr_name}
@@ -124,7 +101,7 @@ class Trace:
         }
         if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
             return self._call(function, inputs, given, scope)
-        domain = _domain(proto.domain)
+        domain = domain_of(proto)
         if proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
             raise Unfit("is not supported")
         if domain not in scope.opsets:
@@ -161,8 +138,19 @@ class Trace:
         self.budget.spend_node(len(function.input) + len(function.output) + len(function.attribute_proto))
         values = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
         arguments = {default.name: default for default in function.attribute_proto} | given
-        inner = _Scope(values, {**scope.opsets, **opsets(function.opset_import)}, arguments, scope.depth + 1)
+        inner = _Scope(values, {**scope.opsets, **opsets(function)}, arguments, scope.depth + 1)
         return self._nodes(function.node, function.output, inner)
+
+
+@contextmanager
+def _blaming(label: str) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Unfit as reason:
+        raise refusal(label, reason) from None
+    except (*MALFORMED, AttributeError) as reason:
+        raise error("damaged-file", f"{label} is malformed: {shorten(str(reason), 200)}") from None
 
 
 def _operator(node: Node) -> Operator:
@@ -175,10 +163,6 @@ def _operator(node: Node) -> Operator:
     if node.op not in operators:
         raise Unfit(f"is supported only on {'constants' if any(flows) else 'the data, not on constants'}")
     return operators[node.op]
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
 
 
 def _value(scope: _Scope, name: str, reader: str) -> Any:
