@@ -7,8 +7,10 @@ row of ones lets one matrix product add the thresholds too. A single row takes t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,6 @@ from nnspec.diagnostics import error, quote
 
 Step = Callable[[Array], object]
 _BLOCK_VALUES = 2**16
-_quietly = np.errstate(all="ignore")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,80 +51,149 @@ class Evaluator:
     ) -> None:
         self._dtype = dtype
         self._layers = layers
-        self._into = InputScaling(inputs)
-        self._out_of = OutputScaling(outputs)
+        into, out_of = InputScaling(inputs), OutputScaling(outputs)
+        self._scale_inputs = None if into.is_plain else into.apply
+        self._scale_outputs = None if out_of.is_plain else out_of.apply
         with np.errstate(over="ignore"):
             self._matrices = [np.column_stack([a.weights, a.thresholds]).astype(dtype, copy=False) for a in layers]
         self._steps = [_activation_steps(layer) for layer in layers]
-        self._sizes = [layers[0].inputs, *(layer.size for layer in layers)]
-        self._block = max(16, min(2**14, _BLOCK_VALUES // max(self._sizes)))
-        self._spare_rows: list[_Buffers] = []
+        self._widest = max(layer.size for layer in layers)
+        self._block = _block_rows(layers[0].inputs, self._widest)
+        # Taking a workspace off a list, and putting it back, are atomic. So no two threads ever share one.
+        self._for_rows: list[_Workspace] = []
+        self._for_blocks: list[_Workspace] = []
 
-    @_quietly
     def run(self, cells: Array) -> Array:
         """Outputs for one row of cells, or for many. A result may be infinite or NaN."""
+        return self.run_and_screen(cells)[0]
+
+    def run_and_screen(self, cells: Array) -> tuple[Array, bool]:
+        """The outputs, and whether they and the cells are surely all finite. That is cheap to see on the way."""
         if cells.ndim == 2:
             return self._run_blocks(cells)
-        try:  # Taking buffers off a list, and putting them back, is atomic: no two threads share them.
-            buffers = self._spare_rows.pop()
+        try:
+            space = self._for_rows.pop()
         except IndexError:
-            buffers = self._buffers()
-        outputs = self._forward(cells, buffers).copy()
-        self._spare_rows.append(buffers)
-        return outputs
+            space = self._workspace()
+        result = space.quietly(self._run_row, cells, space)
+        self._for_rows.append(space)
+        return result
 
-    @_quietly
     def trace(self, cells: Array) -> tuple[Array, list[LayerTrace]]:
         """The outputs, and what each layer computed on the way."""
-        buffers = self._buffers(*cells.shape[:-1])
-        sums: list[Array] = []
-        buffers.stages = [
-            (product, before, values, [lambda u: sums.append(u.copy()), *steps])
-            for product, before, values, steps in buffers.stages
-        ]
-        outputs = self._forward(cells.T, buffers).T
-        stages = zip(self._layers, sums, buffers.stages, strict=True)
-        return outputs, [LayerTrace(layer.name, layer.names, z.T, stage[2].T) for layer, z, stage in stages]
+        space = self._workspace(*cells.shape[:-1])
+        seen: list[Array] = []
 
-    def _run_blocks(self, cells: Array) -> Array:
-        outputs = np.empty((len(cells), self._sizes[-1]), self._dtype)
+        def note(u: Array) -> None:
+            seen.append(u.copy().T)
+
+        space.stages = [
+            (product, before, after, [note, *steps, note]) for product, before, after, steps in space.stages
+        ]
+        outputs = space.quietly(self._forward, cells.T, space).T.copy()
+        layers = zip(self._layers, seen[::2], seen[1::2], strict=True)
+        return outputs, [LayerTrace(layer.name, layer.names, sums, values) for layer, sums, values in layers]
+
+    def _run_row(self, cells: Array, space: _Workspace) -> tuple[Array, bool]:
+        outputs = self._forward(cells, space).copy()
+        squares = space.memory.dot(space.memory)  # It holds the inputs and the outputs, unless they are scaled.
+        if self._scale_inputs or self._scale_outputs:
+            squares += cells.dot(cells) + outputs.dot(outputs)
+        return outputs, isfinite(squares)
+
+    def _run_blocks(self, cells: Array) -> tuple[Array, bool]:
+        outputs = np.empty((len(cells), self._layers[-1].size), self._dtype)
         starts = range(0, len(cells), self._block)
         waiting = iter(starts)
+        finite: list[bool] = []
 
-        @_quietly
         def work() -> None:
-            buffers = None
             for start in waiting:
-                block = cells[start : start + self._block]
-                if buffers is None or len(block) < self._block:
-                    buffers = self._buffers(len(block))
-                outputs[start : start + self._block] = self._forward(block.T, buffers).T
+                rows = slice(start, start + self._block)
+                if start + self._block > len(cells):
+                    space = self._workspace(len(cells) - start)
+                    finite.append(space.quietly(self._run_block, cells[rows], outputs[rows], space))
+                    continue
+                try:
+                    space = self._for_blocks.pop()
+                except IndexError:
+                    space = self._workspace(self._block)
+                finite.append(space.quietly(self._run_block, cells[rows], outputs[rows], space))
+                self._for_blocks.append(space)
 
-        if len(starts) > 2:
+        if len(starts) > 1:
             threads.run_on_cores(work, len(starts))
         else:
             work()
-        return outputs
+        return outputs, all(finite)
 
-    def _forward(self, cells: Array, buffers: _Buffers) -> Array:
-        buffers.first[...] = cells if self._into.is_plain else self._into.apply(cells)
-        for product, before, values, steps in buffers.stages:
-            product(before, values)
+    def _run_block(self, cells: Array, outputs: Array, space: _Workspace) -> bool:
+        results = self._forward(cells.T, space)
+        _transpose(results, outputs)
+        flat = cells.ravel("K")
+        return isfinite(flat.dot(flat) + np.vdot(results, results))
+
+    def _forward(self, cells: Array, space: _Workspace) -> Array:
+        inputs = self._scale_inputs(cells) if self._scale_inputs else cells
+        if space.first is not None:
+            space.first[...] = inputs
+        for product, before, values, steps in space.stages:
+            product(inputs if before is None else before, values)
             for step in steps:
                 step(values)
-        return values if self._out_of.is_plain else self._out_of.apply(values)
+        return self._scale_outputs(values) if self._scale_outputs else values
 
-    def _buffers(self, *rows: int) -> _Buffers:
-        arrays = [np.ones((size + 1, *rows), self._dtype) for size in self._sizes]
-        stages = zip(self._matrices, arrays, arrays[1:], self._steps, strict=False)
-        return _Buffers(arrays[0][:-1], [(m.dot, before, after[:-1], steps) for m, before, after, steps in stages])
+    def _workspace(self, *rows: int) -> _Workspace:
+        """Layers take turns in two areas. Each area ends in its row of ones, and a layer lies right before that."""
+        inputs, area = self._layers[0].inputs, self._widest + 1
+        in_place = bool(rows) and 2 * inputs > self._layers[0].size  # Adding thresholds costs less than a copy.
+        memory = np.empty((2 * area + (0 if in_place else inputs + 1), *rows), self._dtype)
+        memory[[area - 1, 2 * area - 1, -1] if rows else ...] = 1
+        areas = [memory[:area], memory[area : 2 * area]]
+        before = None if in_place else memory[2 * area :]
+        space = _Workspace(memory, None if before is None else before[:-1], [], _quiet_context().run)
+        for index, (matrix, steps) in enumerate(zip(self._matrices, self._steps, strict=True)):
+            after = areas[index % 2][-len(matrix) - 1 :]
+            product = partial(_with_thresholds if before is None else np.matmul, matrix) if rows else matrix.dot
+            space.stages.append((product, before, after[:-1], steps))
+            before = after
+        return space
 
 
 @dataclass(slots=True)
-class _Buffers:
-    first: Array
-    stages: list[tuple[Callable[[Array, Array], object], Array, Array, list[Step]]]
+class _Workspace:
+    memory: Array
+    first: Array | None
+    """Where the inputs go, unless the first layer reads them where they are."""
+    stages: list[tuple[Callable[[Array, Array], object], Array | None, Array, list[Step]]]
     """For each layer: its matrix product, the values before it with their row of ones, its values, its activation."""
+    quietly: Callable[..., Any]
+
+
+def _quiet_context() -> Context:
+    """numpy keeps its warning settings in the context. Entering a prepared one is far cheaper than `np.errstate`."""
+    context = Context()
+    context.run(np.seterr, all="ignore")
+    return context
+
+
+def _block_rows(inputs: int, widest: int) -> int:
+    """An odd multiple of 8. At a power of two, the neurons' rows compete for the same cache lines."""
+    return min(2**14, _BLOCK_VALUES // max(widest, inputs // 8)) // 16 * 16 + 8
+
+
+def _with_thresholds(matrix: Array, inputs: Array, sums: Array) -> None:
+    np.matmul(matrix[:, :-1], inputs.astype(matrix.dtype, copy=False), sums)
+    sums += matrix[:, -1:]
+
+
+def _transpose(columns: Array, rows: Array) -> None:
+    """numpy copies along the target's rows, which is slow when they are short."""
+    if len(columns) > 8:
+        rows[...] = columns.T
+    else:
+        for index, column in enumerate(columns):
+            rows[:, index] = column
 
 
 def _activation_steps(layer: Layer) -> list[Step]:

@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.core import bulk_tanh
 from nnspec.core.arrays import Array
 
 Points = tuple[tuple[float, float], ...]
+# By item size. For one row, converting a Python float would cost numpy as much as the arithmetic.
+_ZERO, _ONE = ({8: np.array(value, np.float64), 4: np.array(value, np.float32)} for value in (0, 1))
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,8 @@ def piecewise(u: Array, points: Points, outside: tuple[float, float]) -> None:
 
 
 def sigmoid(u: Array) -> None:
-    np.exp(np.negative(u, u), u)
-    u += 1.0
-    np.reciprocal(u, u)
+    one = _ONE[u.itemsize]
+    np.divide(one, np.add(np.exp(np.negative(u, u), u), one, u), u)
 
 
 def bipolar_sigmoid(u: Array) -> None:
@@ -58,7 +60,10 @@ def bipolar_sigmoid(u: Array) -> None:
 
 
 def tanh(u: Array) -> None:
-    np.tanh(u, u)
+    if u.ndim > 1 and bulk_tanh.suits(u):
+        bulk_tanh.apply(u)
+    else:
+        np.tanh(u, u)
 
 
 def exp(u: Array) -> None:
@@ -79,7 +84,7 @@ def gaussian(u: Array) -> None:
 
 
 def relu(u: Array) -> None:
-    np.maximum(u, 0.0, out=u)
+    np.maximum(u, _ZERO[u.itemsize], out=u)
 
 
 def leaky_relu(u: Array, alpha: float) -> None:
