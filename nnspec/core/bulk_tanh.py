@@ -63,4 +63,4 @@ def _chunk(u: Array) -> None:
 
 @cache
 def _table() -> Array:
-    return np.tanh(np.arange(-_POINTS, _POINTS + 1) * _STEP)
+    return np.asarray(np.tanh(np.arange(-_POINTS, _POINTS + 1) * _STEP))

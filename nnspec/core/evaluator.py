@@ -75,7 +75,7 @@ class Evaluator:
             space = self._for_rows.pop()
         except IndexError:
             space = self._workspace()
-        result = space.quietly(self._run_row, cells, space)
+        result: tuple[Array, bool] = space.quietly(self._run_row, cells, space)
         self._for_rows.append(space)
         return result
 

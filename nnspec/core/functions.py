@@ -17,7 +17,8 @@ from nnspec.core.arrays import Array
 
 Points = tuple[tuple[float, float], ...]
 # By item size. For one row, converting a Python float would cost numpy as much as the arithmetic.
-_ZERO, _ONE = ({8: np.array(value, np.float64), 4: np.array(value, np.float32)} for value in (0, 1))
+_ZERO: dict[int, Array] = {8: np.zeros((), np.float64), 4: np.zeros((), np.float32)}
+_ONE: dict[int, Array] = {8: np.ones((), np.float64), 4: np.ones((), np.float32)}
 
 
 @dataclass(frozen=True)
