@@ -86,8 +86,9 @@ def command(
     _check_usage(model, inputs, examples, to_folder, dask)
     format = format or (None if to_folder else format_of(output))
     loaded = load_file(model, source_format)
-    if not inputs and loaded.format.name == "puzzle" and (examples or loaded.network.examples):
-        examples, format = True, format or (None if trace or keep else "puzzle")
+    if not inputs and loaded.format.name == "puzzle":
+        examples = examples or bool(loaded.network.examples)
+        format = format or (None if trace or keep else "puzzle")
     if not inputs and not examples:
         if model == STANDARD_STREAM or sys.stdin is None or sys.stdin.isatty():
             raise click.UsageError("there is nothing to evaluate: name an INPUT, pipe one in, or add --examples")

@@ -14,7 +14,7 @@ from polars.io.plugins import register_io_source
 from nnspec.diagnostics import error, quote
 from nnspec.tables.base import POLARS_FAILURES, batch_rows
 from nnspec.tables.results import Result
-from nnspec.tables.text_writers import Encoded, plain_frame
+from nnspec.tables.text_writers import Encoded, named, plain_frame
 
 
 class NpyWriter:
@@ -43,7 +43,7 @@ class ParquetWriter:
         self._sizes: list[int] = []
 
     def encode(self, result: Result, is_first: bool) -> Encoded:
-        frame = plain_frame(result)
+        frame = named(plain_frame(result), result.names)
         return Encoded(frame.write_ipc(None).getvalue(), frame.schema, frame.height)
 
     def write(self, block: Encoded) -> None:

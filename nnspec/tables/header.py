@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from nnspec.core.columns import Input
 from nnspec.core.matching import Categories, fold
@@ -17,6 +18,7 @@ SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 200
 # What a number becomes through a slip of the hand, or a program's word for "no value".
 _MISTYPED = re.compile(r"^[\W_]*$|^[\W_]*[oil]?[\W_]*\d|\d[.,]\d|^#?(n/?a|null|none)$|^#[a-z/0]+[!?]$")
+_FEW_LETTERS = re.compile(r"(?!.*[^\W\d]{3}).*\d.*")
 _SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
@@ -34,7 +36,7 @@ class Row:
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells[:_SAMPLE_CELLS] if cell.strip()]
+        return list(islice(filter(str.strip, self.cells), _SAMPLE_CELLS))
 
 
 class Judge:
@@ -86,8 +88,10 @@ def find_start(rows: Sequence[Row], judge: Judge, header: bool | None, notes: li
 
 def _refuse_data_above(titles: Sequence[Row], header: Row, judge: Judge) -> None:
     for row in titles:
-        # A few cells of text with a number among them, such as a date of export, are no row of a wide table.
-        if 2 * len(row.filled) >= min(len(judge.names), _SAMPLE_CELLS) and judge.may_be_data(row):
+        # A number or two among words, as in "Rows:,150" or "Report of 3.1.2024", make no row.
+        likely = sum(judge.is_value(cell) or bool(_FEW_LETTERS.fullmatch(cell[:100])) for cell in row.filled)
+        fits = len(row.filled) <= len(header.cells) + 1 and not row.filled[0].strip().endswith(":")
+        if fits and 2 * likely >= min(len(judge.names), _SAMPLE_CELLS):
             raise _ambiguous(row, f"this may be data, but it stands above the header on line {header.line}", "skip it")
 
 

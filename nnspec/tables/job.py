@@ -23,7 +23,7 @@ from nnspec.core.probes import example_cells
 from nnspec.core.threads import cores
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error
 from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
-from nnspec.tables.base import ReadOptions, batch_rows
+from nnspec.tables.base import POLARS_FAILURES, ReadOptions, batch_rows
 from nnspec.tables.binary_writers import NpyWriter, ParquetWriter
 from nnspec.tables.formats import BINARY, is_gzip
 from nnspec.tables.reading import Rows, Tally, read_rows
@@ -103,7 +103,11 @@ class Job:
 
             def work(numbered: tuple[int, Rows]) -> tuple[Encoded, int, Diagnostic | None]:
                 result = scorer.score(numbered[1])
-                return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
+                try:
+                    return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
+                except POLARS_FAILURES:  # Such as a Parquet date a million years from now.
+                    message = f"a kept column has a value that cannot be written as {self.format}"
+                    raise error("bad-value", message, file=numbered[1].file) from None
 
             def take(encoded: Encoded, bad_rows: int, fault: Diagnostic | None) -> None:
                 writer.write(encoded)

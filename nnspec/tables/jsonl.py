@@ -24,6 +24,9 @@ from nnspec.tables.header import SAMPLE_ROWS
 from nnspec.tables.lines import LINE, Lines, count_lines, occurrences
 from nnspec.tables.streams import Stream
 
+_MOST_VALUES = 10 * limits.TABLE_COLUMNS
+_ROW_A_LINE = "JSON Lines has a line for each row, with one whole object on it"
+
 
 class _Number(str):
     """A number as it is written."""
@@ -127,17 +130,19 @@ class JsonLinesTable:
 
 def _parse(line: bytes) -> Any:
     """A line's object or array, or why it has none."""
+    if len(line) > _MOST_VALUES and line.count(b",") > _MOST_VALUES:  # Each takes far more memory than its text.
+        return Diagnostic("limit", f"this line is past the limit of {_MOST_VALUES:,} values", _ROW_A_LINE)
     try:
         row = _decode(line.decode())
         if b"\\u" in line or line.count(b"[") + line.count(b"{") > limits.NESTING:
             _encode(row).encode()
     except json.JSONDecodeError as failure:
         message = f"this line is not JSON ({failure.msg.lower()}, at character {failure.pos + 1})"
-        return Diagnostic("bad-value", message, "JSON Lines has one whole object on each line")
+        return Diagnostic("bad-value", message, _ROW_A_LINE)
     except (RecursionError, UnicodeError):
         return Diagnostic("bad-value", "this line is nested too deeply, or escapes half a character")
     if isinstance(row, list) and any(isinstance(cell, _Object | list) for cell in row):
-        return Diagnostic("bad-value", "this is one JSON array of rows", "JSON Lines has a line for each row")
+        return Diagnostic("bad-value", "this is one JSON array of rows", _ROW_A_LINE)
     return row if isinstance(row, _Object | list) else Diagnostic("bad-value", "this line is no JSON object or array")
 
 

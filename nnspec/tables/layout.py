@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 WHITESPACE = " "
 _SEPARATORS = (",", ";", "\t", "|", WHITESPACE)
 _SAMPLE_BYTES = 2**17
+_SAMPLE_LINES = 20 * SAMPLE_ROWS
+"""With comments and blank lines."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ def _sample(block: bytes) -> list[str]:
     rows = size = 0
     for match in LINE.finditer(block):
         lines.append(match[0].decode())
-        if len(lines) > 20 * SAMPLE_ROWS:
+        if len(lines) > _SAMPLE_LINES:
+            if not rows:
+                raise limits.exceeded("the text above the table", _SAMPLE_LINES, "lines")
             break
         if match[0].strip()[:1] not in b"#":
             rows, size = rows + 1, size + len(match[0])
@@ -99,8 +103,6 @@ def _choose_separator(
     """The separator that splits a line into the inputs' names, or else the one that leaves the most values."""
     splits = {}
     for separator in candidates:
-        if max(line.count(separator) for line in lines) >= limits.TABLE_COLUMNS and separator != WHITESPACE:
-            check_width(limits.TABLE_COLUMNS + 1)
         rows = splits[separator] = _rows(lines, first_line, separator)
         if options.header is not False and any(not row.is_comment and judge.names_all(row.cells) for row in rows):
             return separator, rows
@@ -118,7 +120,7 @@ def _rows(lines: Sequence[str], first_line: int, separator: str) -> list[Row]:
     reader = split_rows(lines, separator, spaced=True)
     for cells in reader:
         if any(map(str.strip, cells)):
-            rows.append(Row(line, cells))
+            rows.append(Row(line, cells[: limits.TABLE_COLUMNS + 1]))
         line = first_line + reader.line_num
     return rows
 

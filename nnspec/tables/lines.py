@@ -44,6 +44,8 @@ class Lines:
             raise self._too_long(self.line, "is a closing quote missing?")
         if size and len(self.block) > BLOCK_BYTES // 2:
             return
+        # A row that outgrew a whole block is parsed again only once more: with as much text as any row may take.
+        wanted = limits.TABLE_LINE_BYTES if self.block and not size else 0
         for piece in self._pieces:
             # A carriage return at the very end may be half of a CRLF.
             end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
@@ -54,7 +56,7 @@ class Lines:
                 self.block = b"".join((self.block, self._unended, memoryview(piece)[:end]))
                 self._unended = b""
             self._unended += piece[end:]
-            if end and not self._stream.is_drained:
+            if end and len(self.block) > wanted and not self._stream.is_drained:
                 return
         self.block += self._unended + b"\n" * bool(self._unended)
         self._unended, self.is_last = b"", True

@@ -29,14 +29,19 @@ class ParquetTable:
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         wanted = sorted({*selection.inputs, *selection.kept})
-        frame, start = self._frame.select(pl.nth(wanted)), 0
-        with damaged("Parquet", *_FAILURES):
-            for part in frame.collect_batches(chunk_size=batch_rows(len(wanted))) if self._rows else [frame.collect()]:
+        frame = self._frame.select(pl.nth(wanted))
+        # Polars' own batches read several row groups ahead, which takes many times the memory of slices.
+        step = min(2**18, 8 * batch_rows(len(wanted)))
+        for start in range(0, max(1, self._rows), step):
+            end = min(start + step, self._rows)
+            with damaged("Parquet", *_FAILURES):
+                part = frame.slice(start, step).collect()
+                if part.height != end - start:
+                    raise ValueError(f"it declares {self._rows:,} rows, and holds another number")
                 columns = dict(zip(wanted, part.get_columns(), strict=True))
                 inputs = [_plain(columns[at], c) for at, c in zip(selection.inputs, self._inputs, strict=True)]
-                places, start = range(start + 1, start + part.height + 1), start + part.height
-                self._stream.done = start / max(1, self._rows)
-                yield Batch(inputs, [columns[at] for at in selection.kept], places, self._decimal)
+            self._stream.done = end / max(1, self._rows)
+            yield Batch(inputs, [columns[at] for at in selection.kept], range(start + 1, end + 1), self._decimal)
 
 
 def _plain(column: pl.Series, feeds: Input) -> pl.Series:
@@ -44,6 +49,7 @@ def _plain(column: pl.Series, feeds: Input) -> pl.Series:
     kind = column.dtype
     if kind.is_nested() or kind.is_temporal() or kind == pl.Binary:
         raise error("bad-value", f"column {quote(column.name)} holds {kind.base_type()} values, not numbers or labels")
+    column = column.alias("")  # Polars takes some names for patterns.
     if not feeds.categories and (kind.is_numeric() or kind == pl.Boolean):
         # Dividing a decimal's digits by a power of ten may round twice. Its text rounds once, as in a CSV file.
         return (column.cast(pl.String) if kind.is_decimal() else column).cast(pl.Float64)

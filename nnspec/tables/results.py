@@ -18,6 +18,8 @@ from nnspec.tables.reading import Rows
 @dataclass(frozen=True)
 class Result:
     frame: pl.DataFrame
+    """Its columns are numbered, because polars takes a name such as `*` or `^a.*$` for a pattern."""
+    names: Sequence[str]
     bad_rows: int = 0
     first_fault: Diagnostic | None = None
     json_columns: int = 0
@@ -57,8 +59,10 @@ class Scorer:
         if bad is not None:
             good, empty = pl.Series(~bad), pl.Series([None])
             columns = [column.zip_with(good, empty.cast(column.dtype)) for column in columns]
-        frame = pl.DataFrame(dict(zip(self.names, [*rows.kept, *columns], strict=True)))
-        return Result(frame, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) * rows.kept_as_json)
+        frame = pl.DataFrame({str(index): column for index, column in enumerate([*rows.kept, *columns])})
+        return Result(
+            frame, self.names, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) * rows.kept_as_json
+        )
 
     def _non_finite(self, rows: Rows, outputs: Array, row: int) -> Diagnostic:
         index = int(np.isfinite(outputs[row]).argmin())

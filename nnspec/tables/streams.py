@@ -49,14 +49,16 @@ class Stream:
 
     def _size(self) -> int | None:
         """None unless this is a file on disk."""
+        if isinstance(self._file, _Unpacking) or not self._file.seekable():
+            return None
         try:
-            return None if isinstance(self._file, _Unpacking) else os.fstat(self._file.fileno()).st_size or None
+            return os.fstat(self._file.fileno()).st_size
         except OSError:
             return None
 
     def as_file(self) -> IO[bytes]:
         """The whole content as a file on disk, for formats that are read from their end."""
-        if self._size() and not isinstance(self._file, _Unpacking) and self._file.seekable():
+        if self._size() and not isinstance(self._file, _Unpacking):
             self._file.seek(0)
             return self._file
         copy = self.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -56,7 +57,7 @@ class CsvWriter(TextWriter):
         frame, guarded = plain_frame(result), 0
         for index, kind in enumerate(frame.dtypes):
             if kind.is_nested() or kind in (pl.Binary, pl.Duration):
-                message = f"the column {quote(frame.columns[index])} holds {kind.base_type()} values, which CSV cannot"
+                message = f"the column {quote(result.names[index])} holds {kind.base_type()} values, which CSV cannot"
                 raise error("usage", message, "write parquet instead")
             if kind in (pl.String, pl.Categorical, pl.Enum):
                 text, changed = self._guard(frame.to_series(index).cast(pl.String))
@@ -64,7 +65,7 @@ class CsvWriter(TextWriter):
                 guarded += changed
         data = io.BytesIO()
         if is_first:
-            names, changed = self._guard(pl.Series(frame.columns))
+            names, changed = self._guard(pl.Series(result.names))
             names.to_frame().transpose().write_csv(data, include_header=False, separator=self._separator)
             guarded += changed
         # Alone in its row, an empty cell would be a blank line, which readers skip.
@@ -87,12 +88,12 @@ class JsonLinesWriter(TextWriter):
         data = io.BytesIO()
         if spliced:
             parts: list[pl.Expr] = [pl.lit("{")]
-            for index, name in enumerate(frame.columns[:spliced]):
+            for index, name in enumerate(result.names[:spliced]):
                 parts += [pl.lit(json.dumps(name, ensure_ascii=False) + ":"), pl.nth(index), pl.lit(",")]
-            rest = pl.struct(pl.nth(range(spliced, frame.width))).struct.json_encode().str.slice(1)
-            frame.select(pl.concat_str(*parts, rest)).write_csv(data, include_header=False, quote_style="never")
+            rest = named(frame[:, spliced:], result.names[spliced:]).to_struct().struct.json_encode().str.slice(1)
+            frame.select(pl.concat_str(*parts, pl.lit(rest))).write_csv(data, include_header=False, quote_style="never")
         else:
-            frame.write_ndjson(data)
+            named(frame, result.names).write_ndjson(data)
         return Encoded(data.getvalue(), frame.schema, frame.height)
 
 
@@ -126,6 +127,10 @@ def plain_frame(result: Result) -> pl.DataFrame:
         text = source.set(~is_text, None).str.json_decode(pl.String)
         frame.replace_column(index, text.zip_with(is_text | (source == "null"), source))
     return frame
+
+
+def named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(names, frame.get_columns(), strict=True)))
 
 
 def _harmless(data: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 from support import run
 
@@ -108,6 +110,42 @@ def test_formats_without_lines_name_the_row(refusal):
         pd.DataFrame({"a": [1, 2], "b": [1, None]}).to_parquet()
     )
     assert "row 2, column 1 ('a'): inf is not a finite number" in refusal(npy([[1, 2], [np.inf, 2]]))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "npy", "npy by column", "xlsx"])
+def test_rows_keep_their_order_and_numbers_across_batches(monkeypatch, outputs, refusal, kind):
+    monkeypatch.setattr("nnspec.tables.base.BATCH_CELLS", 1)
+    pack = {
+        "parquet": lambda rows: pd.DataFrame(rows, columns=["a", "b"]).to_parquet(row_group_size=70),
+        "npy": npy,
+        "npy by column": lambda rows: npy(np.asfortranarray(rows)),
+        "xlsx": lambda rows: xlsx(*rows),
+    }[kind]
+    rows = [[number, 2.0] for number in range(300)]
+    assert outputs(pack(rows)) == list(range(20, 320))
+    assert re.match(r"in(:|: .* row )301\b", refusal(pack([*rows, [1, np.nan]])))
+
+
+def test_a_name_is_never_taken_for_a_pattern(evaluate):
+    data = pd.DataFrame({"a": [1], "b": [2], "^x.*$": ["p"], "*": ["q"]}).to_parquet()
+    assert evaluate(data, "--keep", "^x.*$", "--keep", "*").stdout == "^x.*$,*,y\np,q,21.0\n"
+
+
+def test_a_kept_date_that_has_no_spelling(refusal):
+    data = io.BytesIO()
+    pl.DataFrame({"a": [1], "b": [2], "day": pl.Series([2**31 - 1]).cast(pl.Date)}).write_parquet(data)
+    assert "cannot be written as csv" in refusal(data.getvalue(), "--keep", "day")
+
+
+def test_the_sheet_that_names_the_inputs_is_read(outputs):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["About this export"])
+    for state, a in (("hidden", 5), ("visible", 1)):
+        sheet = book.create_sheet()
+        sheet.sheet_state = state
+        sheet.append(["a", "b"]), sheet.append([a, 2])
+    book.save(data)
+    assert outputs(data.getvalue()) == [21]
 
 
 def test_a_date_is_no_number(refusal):

@@ -26,6 +26,12 @@ def test_an_open_quote_ends_at_the_limit(monkeypatch, refusal):
     assert "closing quote" in message
 
 
+def test_the_values_on_a_json_line(monkeypatch, outputs, refusal):
+    monkeypatch.setattr("nnspec.tables.jsonl._MOST_VALUES", 3)
+    assert outputs('{"a":1,"b":2,"c":[1,2]}') == [21]
+    assert "error[limit]" in refusal('{"a":1,"b":2,"c":[1,2,3]}')
+
+
 def test_the_number_of_columns(monkeypatch, outputs, refusal):
     monkeypatch.setattr(limits, "TABLE_COLUMNS", 3)
     assert outputs("a,b,c\n1,2,3\n") == [21]
