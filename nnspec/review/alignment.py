@@ -132,6 +132,9 @@ def _match_inputs(alignment: Alignment) -> None:
 
     nameless = has_default_names(old.inputs) or has_default_names(new.inputs)
     inputs = match_named(columns(old, old_out, old_starts), columns(new, new_out, new_starts), nameless)
+    if not any(column.categories for column in old.inputs + new.inputs):
+        alignment.inputs = alignment.slots = inputs
+        return
     slots = Pairing(old_starts[-1], new_starts[-1])
     numeric = []
     for i, j in inputs.pairs():

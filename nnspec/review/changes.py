@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -20,6 +21,7 @@ Kind = Literal["changed", "added", "removed", "renamed", "reordered", "summary"]
 Effect = Literal["interface", "function", "none"]
 _MOST_LISTED = 20
 _LARGEST = 5
+_NUMBERED = re.compile("n[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,12 @@ def _members(
         yield Change("reordered", group, [old[i] for i in pairing.old], order, naming, shorten(show(order), 100))
     yield from (Change("removed", f"{prefix}{old[i]}", effect=presence) for i in pairing.removed)
     yield from (Change("added", f"{prefix}{new[j]}", effect=presence) for j in pairing.added)
-    for i, j in pairing.pairs():
-        if old[i] != new[j]:
-            yield Change("renamed", f"{prefix}{old[i]}", old[i], new[j], naming)
+    renamed = [(old[i], new[j]) for i, j in pairing.pairs() if old[i] != new[j]]
+    if len(renamed) > 1 and not is_interface and all(_NUMBERED.fullmatch(name) for pair in renamed for name in pair):
+        steps = ", ".join(f"{before} -> {after}" for before, after in renamed[:_LARGEST])
+        yield Change("summary", group, effect=naming, detail=f"renumbered, {steps}{', ...' * bool(renamed[_LARGEST:])}")
+    else:
+        yield from (Change("renamed", f"{prefix}{before}", before, after, naming) for before, after in renamed)
 
 
 def _scaling(subject: str, old: Column, new: Column) -> Iterator[Change]:

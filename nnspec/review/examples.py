@@ -38,8 +38,8 @@ def match_examples(alignment: Alignment) -> Pairing:
     new_ids = [i if i >= 0 else -1 - j for j, i in enumerate(slots.old_of.tolist())]
     pairing = Pairing(len(old.examples), len(new.examples))
     pairing.link_by(
-        example_keys(old, alignment.inputs.old.tolist(), range(len(slots.new_of))).__getitem__,
-        example_keys(new, alignment.inputs.new.tolist(), new_ids).__getitem__,
+        example_keys(old, alignment.inputs.old.tolist(), range(len(slots.new_of))),
+        example_keys(new, alignment.inputs.new.tolist(), new_ids),
     )
     return pairing
 

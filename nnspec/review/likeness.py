@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnspec.core.arrays import Array
-from nnspec.review.pairing import NONE, Indices
+from nnspec.review.pairing import NONE, Indices, Mask
 
 _MOST_HOLDERS = 8
 """A number that more neurons than this have in one place identifies none, and comparing them all is quadratic."""
@@ -43,15 +43,30 @@ class Neurons:
         width = self.incoming.shape[1]
         return np.hstack([_hashed(self.incoming, np.arange(width)), _hashed(outgoing, places + width)])
 
-    def all_numbers(self, neuron: int) -> bytes:
-        return bytes(self.tokens[neuron].tobytes())
+    @cached_property
+    def digests(self) -> list[int]:
+        """A hash of each neuron's numbers. It only proposes pairs: what changed is always read off the numbers."""
+        return _digests(self.tokens)
 
-    def incoming_numbers(self, neuron: int) -> bytes:
-        return self.tokens[neuron, : self.incoming.shape[1]].tobytes()
+    @cached_property
+    def incoming_digests(self) -> list[int]:
+        return _digests(self.tokens[:, : self.incoming.shape[1]])
+
+    def subset(self, neurons: Indices) -> Neurons:
+        names = [self.names[index] for index in neurons.tolist()]
+        return Neurons(names, self.incoming[neurons], self.outgoing[neurons], self.outgoing_lines_up)
 
     def counts(self, neurons: Indices) -> Indices:
         """How many numbers other than zero each of these has."""
         return np.asarray(np.count_nonzero(self.tokens[neurons], axis=1))
+
+
+def unmoved(old: Neurons, new: Neurons) -> Mask:
+    """Which old neurons stand in the same place, with the same name and numbers, in a layer of the same shape."""
+    if old.outgoing.shape != new.outgoing.shape:
+        return np.zeros(len(old), np.bool_)
+    same = (old.incoming == new.incoming).all(axis=1) & (old.outgoing == new.outgoing).all(axis=1)
+    return np.asarray(same & np.array([a == b for a, b in zip(old.names, new.names, strict=True)]))
 
 
 def shared(old: Neurons, new: Neurons, olds: Indices, news: Indices) -> Indices:
@@ -85,6 +100,13 @@ def _hashed(values: Array, places: Indices) -> NDArray[np.uint64]:
     tokens = np.ascontiguousarray(values).view(np.uint64) + places.astype(np.uint64) * _SPREAD
     tokens[values == 0] = 0
     return tokens
+
+
+def _digests(tokens: NDArray[np.uint64]) -> list[int]:
+    # Folding brings the sign bits down, where two of them no longer cancel.
+    factors = np.random.default_rng(0).integers(2**64, size=tokens.shape[1], dtype=np.uint64) | np.uint64(1)
+    digests: list[int] = ((tokens ^ (tokens >> np.uint64(32))) @ factors).tolist()
+    return digests
 
 
 def _meetings(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Indices, Indices]:

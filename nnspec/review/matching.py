@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnspec.review.likeness import Neurons, favourites, shared
+from nnspec.review.likeness import Neurons, favourites, shared, unmoved
 from nnspec.review.pairing import NONE, Indices, Pairing
 
 
 def match_hidden(old: Neurons, new: Neurons) -> Pairing:
     """A hidden neuron is its numbers. Its name, which tools renumber freely, only decides what they leave open."""
-    pairing = Pairing(len(old), len(new))
-    _link_identical(pairing, old, new)
-    identical = pairing.new_of != NONE
-    if old.incoming.shape[1] > 1:  # A threshold alone is too little.
-        pairing.link_by(old.incoming_numbers, new.incoming_numbers)
-    _link_similar(pairing, old, new)
-    by_numbers = pairing.new_of != NONE
-    pairing.link_by(old.names.__getitem__, new.names.__getitem__)
-    if not by_numbers.any():
-        pairing.link_by_position()
-    _doubt_weak_pairs(pairing, old, new, np.flatnonzero(~identical & (pairing.new_of != NONE)))
-    _doubt_moves(pairing, old, new)
-    return pairing
+
+    def match(before: Neurons, after: Neurons) -> Pairing:
+        pairing = Pairing(len(before), len(after))
+        _link_identical(pairing, before, after)
+        identical = pairing.new_of != NONE
+        if before.incoming.shape[1] > 1 and not pairing.is_settled:  # A threshold alone is too little.
+            pairing.link_by(before.incoming_digests, after.incoming_digests)
+        _link_similar(pairing, before, after)
+        all_new = before is old and not len(pairing.old)
+        pairing.link_by(before.names, after.names)
+        if all_new:
+            pairing.link_by_position()
+        _doubt_weak_pairs(pairing, before, after, np.flatnonzero(~identical & (pairing.new_of != NONE)))
+        _doubt_moves(pairing, before, after)
+        return pairing
+
+    return _among_changed(old, new, match)
 
 
 def match_named(old: Neurons, new: Neurons, nameless: bool, *labels: Sequence[str]) -> Pairing:
@@ -32,35 +36,52 @@ def match_named(old: Neurons, new: Neurons, nameless: bool, *labels: Sequence[st
 
     `labels` are the old and new classes, if each output has one. Against a `nameless` version, position counts.
     """
-    pairing = Pairing(len(old), len(new))
-    if labels and nameless:
-        pairing.link_by(labels[0].__getitem__, labels[1].__getitem__)
-    pairing.link_by(old.names.__getitem__, new.names.__getitem__)
-    if labels:
-        pairing.link_by(labels[0].__getitem__, labels[1].__getitem__)
-    if nameless:
+
+    def match(before: Neurons, after: Neurons) -> Pairing:
+        pairing = Pairing(len(before), len(after))
+        if labels and nameless:
+            pairing.link_by(*labels)
+        pairing.link_by(before.names, after.names)
+        if labels:
+            pairing.link_by(*labels)
+        if nameless:
+            pairing.link_by_position()
+        _link_identical(pairing, before, after)
+        _link_similar(pairing, before, after)
         pairing.link_by_position()
-    _link_identical(pairing, old, new)
-    _link_similar(pairing, old, new)
-    pairing.link_by_position()
-    olds, news = pairing.old, pairing.new
-    differ = shared(old, new, olds, news) < np.maximum(old.counts(olds), new.counts(news))
-    _doubt_weak_pairs(pairing, old, new, olds[differ])
+        olds = [i for i, j in pairing.pairs() if before.digests[i] != after.digests[j]]
+        _doubt_weak_pairs(pairing, before, after, np.array(olds, np.intp))
+        return pairing
+
+    return match(old, new) if labels else _among_changed(old, new, match)
+
+
+def _among_changed(old: Neurons, new: Neurons, match: Callable[[Neurons, Neurons], Pairing]) -> Pairing:
+    """Most changes touch few neurons, and only those need matching."""
+    same = unmoved(old, new)
+    if not same.any():
+        return match(old, new)
+    pairing, rest = Pairing(len(old), len(new)), np.flatnonzero(~same)
+    pairing.link(np.flatnonzero(same), np.flatnonzero(same))
+    if len(rest):
+        inner = match(old.subset(rest), new.subset(rest))
+        pairing.link(rest[inner.old], rest[inner.new])
+        pairing.doubtful[rest] = inner.doubtful
     return pairing
 
 
 def _link_identical(pairing: Pairing, old: Neurons, new: Neurons) -> None:
     """Pair neurons whose numbers are all the same. Twins go by name, then by place, then as they come."""
-    pairing.link_by(lambda i: (old.all_numbers(i), old.names[i]), lambda j: (new.all_numbers(j), new.names[j]))
-    pairing.link_by(old.all_numbers, new.all_numbers)
-    pairing.link_by(lambda i: (old.all_numbers(i), i), lambda j: (new.all_numbers(j), j))
-    if pairing.is_settled:
+    if pairing.is_settled or set(old.digests).isdisjoint(new.digests):
         return
-    waiting: dict[bytes, list[int]] = {}
+    pairing.link_by(list(zip(old.digests, old.names, strict=True)), list(zip(new.digests, new.names, strict=True)))
+    pairing.link_by(old.digests, new.digests)
+    pairing.link_by(list(enumerate(old.digests)), list(enumerate(new.digests)))
+    waiting: dict[int, list[int]] = {}
     for j in reversed(pairing.added.tolist()):
-        waiting.setdefault(new.all_numbers(j), []).append(j)
+        waiting.setdefault(new.digests[j], []).append(j)
     for i in pairing.removed.tolist():
-        if twins := waiting.get(old.all_numbers(i)):
+        if twins := waiting.get(old.digests[i]):
             pairing.link(i, twins.pop())
             pairing.doubtful[i] = True
 
@@ -100,10 +121,12 @@ def _doubt_moves(pairing: Pairing, old: Neurons, new: Neurons) -> None:
     Networks written by hand repeat their numbers: thresholds 1, 2 that became 2, 3 were probably not reordered.
     """
     by_name = Pairing(len(old), len(new))
-    by_name.link_by(old.names.__getitem__, new.names.__getitem__)
+    by_name.link_by(old.names, new.names)
     olds = by_name.old[by_name.new != pairing.new_of[by_name.old]]
     olds = np.union1d(olds, pairing.old_of[by_name.new_of[olds]])
     olds = olds[olds != NONE]
+    if all(old.digests[i] == new.digests[j] for i, j in pairing.pairs()):
+        return
     (kept, edits), (kept_by_name, edits_by_name) = (_tally(old, new, olds, p.new_of[olds]) for p in (pairing, by_name))
     if edits and edits_by_name <= 2 * edits and 2 * kept_by_name >= kept:
         pairing.doubtful[olds] = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -61,10 +61,10 @@ class Pairing:
         olds, news = np.asarray(old, np.intp), np.asarray(new, np.intp)
         self.new_of[olds], self.old_of[news] = news, olds
 
-    def link_by(self, old_key: Callable[[int], Hashable], new_key: Callable[[int], Hashable]) -> None:
+    def link_by(self, old_keys: Sequence[Hashable], new_keys: Sequence[Hashable]) -> None:
         """Pair the unpaired items that have a key in common, if no other unpaired item has it too."""
         if not self.is_settled:
-            olds, news = _sole_holders(self.removed.tolist(), old_key), _sole_holders(self.added.tolist(), new_key)
+            olds, news = _sole_holders(self.removed.tolist(), old_keys), _sole_holders(self.added.tolist(), new_keys)
             keys = [key for key in olds if key in news]
             self.link([olds[key] for key in keys], [news[key] for key in keys])
 
@@ -85,9 +85,9 @@ def numbered(items: Iterable[T]) -> list[tuple[T, int]]:
     return result
 
 
-def _sole_holders(items: Iterable[int], key: Callable[[int], Hashable]) -> dict[Hashable, int]:
+def _sole_holders(items: Iterable[int], keys: Sequence[Hashable]) -> dict[Hashable, int]:
     holders: dict[Hashable, int] = {}
     for item in items:
-        value = key(item)
+        value = keys[item]
         holders[value] = NONE if value in holders else item
     return {value: item for value, item in holders.items() if item != NONE}

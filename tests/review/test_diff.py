@@ -73,9 +73,12 @@ def test_a_removed_neuron_is_found_although_the_rest_were_renumbered():
     new = Network(
         [Layer(first.weights[keep], first.thresholds[keep], "tanh"), last.replace(weights=last.weights[:, keep])]
     )
-    assert lines(old, new)[:2] == ["topology: [3, 4, 2] -> [3, 3, 2]", "hidden1.n2 removed"]
+    assert lines(old, new) == [
+        "topology: [3, 4, 2] -> [3, 3, 2]",
+        "hidden1.n2 removed",
+        "hidden1 neurons: renumbered, n3 -> n2, n4 -> n3",
+    ]
     assert "hidden1.n2 added" in lines(new, old)
-    assert not any("weight" in line for line in lines(old, new))
 
 
 def test_an_inserted_layer_leaves_the_others_matched():

@@ -108,6 +108,20 @@ def test_edits_that_look_like_a_move_are_ambiguous():
     assert merged(net([1, 2]), net([2, 3]), net([1, 2], weight=5))[1]
 
 
+def test_neurons_that_read_alike_are_told_apart_by_what_reads_them():
+    def net(thresholds, outgoing):
+        return Network([Layer([[1, 2], [1, 2]], thresholds, "tanh"), Layer(outgoing, None, "tanh")])
+
+    base, swapped = net([3, 3], [[4, 5], [5, 4]]), net([3, 3], [[5, 4], [4, 5]])
+    assert loads(clean(base, swapped, net([9, 3], [[4, 5], [5, 4]]))) == net([3, 9], [[5, 4], [4, 5]])
+
+
+def test_a_retrained_neuron_that_matches_nothing_does_not_undo_a_removal():
+    first, last = random_network([2, 3, 1]).layers
+    retrained = loads(BASE).replace(layers=[first.replace(names=["fresh", "n1", "n2"]), last])
+    assert "theirs added hidden1.fresh, and theirs retrained hidden1" in merged(BASE, PRUNED, retrained)[1]
+
+
 def test_first_layer_weights_follow_their_input():
     rows = [part for n in "123" for part in (f"0.{n}1, 0.{n}2", f"0.{n}2, 0.{n}1")]
     reordered = edited(BASE, "name: a\n  - name: b", "name: b\n  - name: a", *rows)

@@ -50,6 +50,13 @@ def test_merging_with_an_unchanged_side_gives_the_other(base, changed):
         assert merged(base, *sides)[0] == dumps(changed)
 
 
+@QUICK
+@given(networks(), networks(), networks())
+def test_any_three_models_merge_or_conflict(base, ours, theirs):
+    text, conflicts = merged(base, ours, theirs)
+    assert conflicts or loads(text)
+
+
 @pytest.mark.parametrize("numbers", [None, WHOLE_NUMBERS])
 def test_merging_with_an_unchanged_side_gives_the_edited_one(numbers):
     for seed in range(25):

@@ -26,7 +26,7 @@ def merge_examples(
     order = merge_lists(keys)
     pairings = [Pairing(len(own), len(order)) for own in keys]
     for pairing, own in zip(pairings, keys, strict=True):
-        pairing.link_by(own.__getitem__, order.__getitem__)
+        pairing.link_by(own, order)
     cells = [_cells(plan, version, members, inputs) for version in VERSIONS]
     places = plan.grids[-1].neurons.positions[:, members.neurons[-1]].T.tolist()
     merged = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -114,5 +115,5 @@ def _check(source: Source) -> tuple[Network | None, list[Diagnostic]]:
         f"the edits merged, but the result fails {count(len({each.example for each in missed}), 'example')}: "
         f"in example {miss.example + 1}, {net.outputs[miss.output].name} is {miss.got} instead of {miss.want}"
     )
-    advice = f"if both edits are wanted, run `nnspec test --record {source.name}`, then `git add` it"
+    advice = f"if both edits are wanted, run `nnspec test --record {shlex.quote(source.name)}`, then `git add` it"
     return net, [Diagnostic("example-failed", message, advice)]

@@ -45,7 +45,7 @@ class LayerMerger:
                     objections(grid, grid.neurons.doubtful[:, item].tolist()),
                     lambda chain: describe(chain) if chain else "the layer's",
                 )
-        numbers = self._numbers([f"{name}.{each}" for each in names], sources, nets)
+        numbers = self._numbers([f"{name}.{neuron}" for neuron in names], sources, nets)
         own = {index: chain for index, chain in overrides.items() if chain}
         return Layer(numbers[:, :-1], numbers[:, -1], activation, name, names, own)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, VERSIONS, Clash, Decisions
 from nnspec.review.merge.plan import Grid, Plan
-from nnspec.review.merge.roster import Roster, each, first
+from nnspec.review.merge.roster import Roster, each, first, oldest
 from nnspec.review.pairing import Mask
 
 
@@ -91,7 +91,7 @@ def _neurons(plan: Plan, layer_index: int, decisions: Decisions) -> list[int]:
             edited |= _differ(roster.gather([[replace(c, name="") for c in net.outputs] for net in plan.nets]))
         names, layer = neuron_names(grid), first(grid.layers).name
         objections = _objections(grids, [grid.sources, *(reader.neurons for reader in grids[1:])])
-        kept = roster.survivors(decisions, lambda item: f"{layer}.{first(names[item])}", edited, objections)
+        kept = roster.survivors(decisions, lambda item: f"{layer}.{oldest(names[item])}", edited, objections)
     return roster.order(kept, None if grids[1:] else decisions, "outputs")
 
 
@@ -111,11 +111,11 @@ def _inputs(plan: Plan, decisions: Decisions) -> tuple[list[int], list[list[int]
     for side in SIDES:
         edited[side, owner[slot_edited[side]]] = True
     objections = _objections([grid], [grid.neurons])
-    kept = inputs.survivors(decisions, lambda item: f"the input {first(columns[item]).name}", edited, objections)
+    kept = inputs.survivors(decisions, lambda item: f"the input {oldest(columns[item]).name}", edited, objections)
     labels = slots.gather([net.source_names(0) for net in plan.nets])
     # The categories of an input that only one side has come and go with it.
     shared = (inputs.present[OURS] & inputs.present[THEIRS])[owner]
-    kept_slots = slots.survivors(decisions, lambda item: first(labels[item]), slot_edited, objections, shared)
+    kept_slots = slots.survivors(decisions, lambda item: oldest(labels[item]), slot_edited, objections, shared)
     groups: dict[int, list[int]] = {item: [] for item in inputs.order(kept, decisions, "inputs")}
     for slot in slots.order(kept_slots & kept[owner]):
         groups[owner[slot]].append(slot)

@@ -34,7 +34,7 @@ class Roster:
         ours_added, theirs_added = ours.added, theirs.added
         twins = Pairing(len(ours_added), len(theirs_added))
         for key in keys:
-            twins.link_by(lambda i: key(OURS, ours_added[i]), lambda j: key(THEIRS, theirs_added[j]))  # noqa: B023
+            twins.link_by([key(OURS, i) for i in ours_added.tolist()], [key(THEIRS, j) for j in theirs_added.tolist()])
         inherited, shared = len(ours.new_of), len(ours.new_of) + len(ours_added)
         self.positions: Indices = np.full((3, shared + len(twins.added)), NONE, np.intp)
         """Where each id stands in each version."""
@@ -103,6 +103,11 @@ class Roster:
 def first(values: Sequence[Any]) -> Any:
     """What ours has, else theirs, else the base."""
     return next(values[version] for version in (OURS, THEIRS, BASE) if values[version] is not ABSENT)
+
+
+def oldest(values: Sequence[Any]) -> Any:
+    """What the base has, else ours, else theirs."""
+    return next(value for value in values if value is not ABSENT)
 
 
 def each(values: Sequence[Any], attribute: str) -> list[Any]:
