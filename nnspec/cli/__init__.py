@@ -46,6 +46,8 @@ class Program(click.Group):
         except NnspecError as caught:
             report(caught.diagnostics)
             ctx.exit(exit_code(caught))
+        except MemoryError:
+            raise click.ClickException("this machine has too little free memory for that") from None
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)

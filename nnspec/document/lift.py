@@ -25,6 +25,7 @@ from nnspec.document.scalars import KEYWORDS
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
 _START = re.compile(
     r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)\"?:(?: +\[|(?=\n(?P<items> *)- ))"
+    r"|neurons"
 )
 _NOT_NAMES = KEYWORDS.keys() - {""}
 _THRESHOLD, _ENDS_NEURON, _NAME, _OPENS_ROW = 1, 2, 3, 4  # The groups of a joint. Numbers are quicker than names.
@@ -50,17 +51,24 @@ class Lift:
 
 
 def find_lifts(text: str) -> list[Lift]:
+    """Also counts weights as it goes, so that a file past the limit is refused before the slow part begins."""
+    if len(text) > 2 * limits.PARAMETERS:
+        limits.check_network(0, 2 * text.count("weights"))  # A neuron has a weight and a threshold at least.
     lifts: list[Lift] = []
-    position = weights = 0
-    while match := _START.search(text, position):
+    position = weights = layers = 0
+    while layers <= limits.LAYERS and (match := _START.search(text, position)):  # The parser refuses a layer more.
         if match["neuron"] is not None:
             found, position = _neurons(text, match.start() + 1, match["neuron"])
         elif match["items"] is not None:
             found, position = _items(text, match.end() + 1, match["items"], match["key"])
-        else:
+        elif match["key"] is not None:
             found, position = _row(text, match.end() - 1, match["key"])
+        else:
+            found, position, layers = [], match.end(), layers + 1
         lifts += found
         weights += sum(getattr(lift.value, "weights", lift.value).size for lift in found if lift.kind != "values")
+        if not found and match["key"] in ("weights", None):
+            weights += text.count(",", match.end(), position)
         limits.check_network(0, weights)
     return lifts
 

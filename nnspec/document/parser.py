@@ -136,6 +136,8 @@ class _Parser:
                 children += [child] * (len(values) - child.first)
             else:
                 value, child = self._node(event, (*path, len(values)))
+                if len(values) >= limits.LAYERS and path == ("layers",):
+                    raise self._stop(limits.exceeded("the network", limits.LAYERS, "layers"), node, path)
                 values.append(value)
                 children.append(child)
         node.end = self._span(event)[1] if node.style == "flow" else children[-1].end
