@@ -46,6 +46,9 @@ class DelimitedTable:
                 routes = [regular_rows]  # What is not plain here is unlikely to be further on.
             else:
                 regular, split = None, irregular_rows(text, self._layout, wanted, self._keep_empty)
+            if text.block and not split.size:  # The first row goes on past this block.
+                text.advance(0, 0)
+                continue
             self._settle_decimal([split.columns[at] for at in numeric], split.places)
             yield Batch(
                 [split.columns[at] for at in selection.inputs],

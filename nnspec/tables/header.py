@@ -18,7 +18,7 @@ SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 200
 # What a number becomes through a slip of the hand, or a program's word for "no value".
 _MISTYPED = re.compile(r"^[\W_]*$|^[\W_]*[oil]?[\W_]*\d|\d[.,]\d|^#?(n/?a|null|none)$|^#[a-z/0]+[!?]$")
-_FEW_LETTERS = re.compile(r"(?!.*[^\W\d]{3}).*\d.*")
+_FEW_LETTERS = re.compile(r"(?!.*[^\W\d]{3})[\W_]*[OoIl]?[\W_]*\d.*")
 _SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 

@@ -6,6 +6,7 @@ block takes the route in `irregular`, which gives the same cells.
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,8 +41,10 @@ class Regular:
             return Split(dict.fromkeys(wanted, pl.Series(dtype=pl.String)), (), self.size, self.lines)
         schema: dict[str, Any] = dict.fromkeys(map(str, range(self.layout.width)), pl.String)
         schema.update(dict.fromkeys(map(str, numbers), pl.Float64))
-        # Polars would unpack bytes that begin like an archive, and drop a leading BOM. A blank line hides them.
-        padding = b"\n" if self.data[0] in b"x(\x1f\xef" else b""
+        if self.data.startswith(codecs.BOM_UTF8):  # Polars would drop it from the first cell.
+            return None
+        # Polars would unpack bytes that begin like an archive. A blank line hides them.
+        padding = b"\n" if self.data[0] in b"x(\x1f" else b""
         try:
             frame = pl.read_csv(
                 padding + self.data,

@@ -86,6 +86,11 @@ def test_an_input_can_be_kept_as_written(evaluate):
     assert evaluate("a;b\n01,50;2\n", "--keep", "a").stdout == 'a,y\n"01,50",21.5\n'
 
 
+def test_a_kept_cell_may_start_like_a_file(evaluate):
+    for cell in ("\ufeffx", "x^2"):
+        assert evaluate(f"id,a,b\n{cell},1,2\n", "--keep", "id").stdout == f"id,y\n{cell},21.0\n"
+
+
 def test_formulas_get_an_apostrophe_and_signed_numbers_do_not(evaluate):
     risky, harmless = ["=1+1", "+A1", "-1+2", "@SUM(A1)", " =x", "\tx"], ["-5", "+1.5e-3", "-", "+", "-.5", "a=b", ""]
     text = "=id,a,b\n" + "".join(f"{cell},1,2\n" for cell in risky + harmless)
