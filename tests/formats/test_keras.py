@@ -394,6 +394,13 @@ def test_a_name_that_is_no_text():
     )
 
 
+@pytest.mark.parametrize("header", [bytes(16), b"\1" + bytes(7) + (2**64 - 16).to_bytes(8, "little")])
+def test_a_heap_on_which_hdf5_would_loop_for_ever(header):
+    data = as_h5(*one_neuron_pair("linear"))
+    first = data.index(b"GCOL") + 16
+    assert "heap" in refusal(data[:first] + header + data[first + 16 :]).message
+
+
 def test_weights_alone_are_no_model():
     assert "model.save" in refusal(hdf5(lambda file: file.create_group("layers"))).help
     assert "no config.json" in refusal(pack({"other": ""})).message

@@ -21,6 +21,7 @@ from nnspec.core.arrays import Array
 from nnspec.diagnostics import error, quote
 from nnspec.files import read_within_limit
 from nnspec.formats.keras.chain import Step
+from nnspec.formats.keras.heaps import check_heaps
 
 _KERAS_2_13_LAYERS = "_layer_checkpoint_dependencies"
 _WHOLE_MODEL = "save the whole model, with model.save('model.keras')"
@@ -111,7 +112,7 @@ class _Legacy(Store):
 def open_store(data: bytes) -> Iterator[Store]:
     """Tell the kind of file by its content: Keras has written both under either suffix."""
     if not data.startswith(b"PK"):
-        with h5py.File(io.BytesIO(data), "r") as file:
+        with _hdf5(data) as file:
             if "model_config" not in file.attrs:
                 raise error("unsupported", "this HDF5 file has no model configuration, at most weights", _WHOLE_MODEL)
             yield _Legacy(file, len(data), file.attrs["model_config"], _text(file.attrs.get("keras_version", "")))
@@ -121,8 +122,15 @@ def open_store(data: bytes) -> Iterator[Store]:
         configuration, metadata, weights = (
             _unpack(archive, name) for name in ("config.json", "metadata.json", "model.weights.h5")
         )
-    with h5py.File(io.BytesIO(weights), "r") as file:
+    with _hdf5(weights) as file:
         yield _Archive(file, len(weights), configuration, str(_json(metadata).get("keras_version", "")))
+
+
+@contextmanager
+def _hdf5(data: bytes) -> Iterator[h5py.File]:
+    with h5py.File(io.BytesIO(data), "r") as file:
+        check_heaps(data, file.id.get_create_plist().get_sizes()[1])
+        yield file
 
 
 def _unpack(archive: zipfile.ZipFile, name: str) -> bytes:
