@@ -32,6 +32,8 @@ _FRACTION = re.compile(r"[0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
 def key_advice(key: str, path: KeyPath, known: Iterable[str]) -> str:
+    if _OTHER_KEYS.get(key.lower()) == "threshold":
+        return "a neuron's bias is its `threshold`"
     if key in _OWNERS:
         return f"`{key}` belongs to {_OWNERS[key]}; the keys here are {', '.join(known)}"
     return f"the keys here are {', '.join(known)}" + "; put your own under `metadata`" * (not path)

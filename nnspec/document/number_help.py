@@ -11,8 +11,8 @@ from nnspec.document.scalars import DECIMAL, Refused
 
 _NUMBER = re.compile(DECIMAL)
 _DASHES = re.compile("[\u2212\u2010-\u2015\ufe63\uff0d]")
-_WRAPPED = re.compile(rf"(?:[\w.]+\(|[\u2018\u201c])?({DECIMAL})(?:[)fFdD,;\u2019\u201d]|\.)")
-_BETWEEN_NUMBERS = re.compile(r"\.?[\s;\uff0c]+|(?<=[0-9])(?=-)")
+_WRAPPED = re.compile(rf"(?:[\w.]+\(|[\x22'\u2018\u201c])?({DECIMAL})[\x22'\u2019\u201d)fFdD,;.]")
+_BETWEEN_NUMBERS = re.compile(r"(?:(?<=[0-9])\.)?[\s;\uff0c]+|(?<=[0-9])(?=-)")
 _DECIMAL_COMMA = r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
 _TWO_NUMBERS = re.compile(r"[\s;\uff0c]|[0-9][-+]|\.[0-9]*+\.")
 _LOOK_ALIKES = str.maketrans("OolI", "0011")
@@ -51,7 +51,7 @@ def row_advice(source: str) -> str | None:
     if numbers := without_decimal_commas(source):
         return f"these look like decimal commas; write {as_row(numbers)}"
     cells = [cell.strip() for cell in source.strip("[]").split(",", 1000)[:1000]]
-    return next(filter(None, (_text(cell)[2] for cell in cells if not _NUMBER.fullmatch(cell))), None)
+    return next(filter(None, (_likely_fix(cell) for cell in cells if not _NUMBER.fullmatch(cell))), None)
 
 
 def as_row(numbers: list[str]) -> str:
@@ -69,7 +69,6 @@ def _refused(number: Refused) -> tuple[Code, str, str | None]:
 
 
 def _text(text: str) -> tuple[Code, str, str | None]:
-    said = f"is {quote(text)}, which is not a number"
     if _NUMBER.fullmatch(text.strip()):
         return "not-a-number", f"is the text {quote(text)}, not a number", "remove the quotes"
     if _VERSION_1_1.fullmatch(text):
@@ -77,21 +76,26 @@ def _text(text: str) -> tuple[Code, str, str | None]:
         return "ambiguous-number", said, "write it in plain decimals"
     if text.lower().lstrip("+-") in ("nan", "inf", "infinity"):
         return "not-finite", f"is {text}, but a model's numbers must be finite", "did the training diverge?"
+    advice = _likely_fix(text) or "write it in plain decimals, such as -0.5 or 1.0e-7"
+    return "not-a-number", f"is {quote(text)}, which is not a number", advice
+
+
+def _likely_fix(text: str) -> str | None:
+    if text in ("...", "\N{HORIZONTAL ELLIPSIS}"):
+        return "the row was shortened for printing; print an array's .tolist() to get every number"
+    if not re.search("[0-9]", text):
+        return None
     if _NUMBER.fullmatch(plain := _DASHES.sub("-", text)):
-        return "not-a-number", said, f"it has a Unicode minus or dash; write {shorten(plain)} with a plain hyphen"
+        return f"it has a Unicode minus or dash; write {shorten(plain)} with a plain hyphen"
     if re.fullmatch(_DECIMAL_COMMA, text):
-        return "not-a-number", said, f"this looks like a decimal comma; write {shorten(text.replace(',', '.'))}"
+        return f"this looks like a decimal comma; write {shorten(text.replace(',', '.'))}"
     if wrapped := _WRAPPED.fullmatch(text):
-        return "not-a-number", said, f"write only {shorten(wrapped[1])}"
-    if _NUMBER.fullmatch(digits := text.translate(_LOOK_ALIKES)) and re.search("[0-9]", text):
-        return "not-a-number", said, f"a letter stands for a digit; write {shorten(digits)}"
+        return f"write only {shorten(wrapped[1])}"
+    if _NUMBER.fullmatch(digits := text.translate(_LOOK_ALIKES)):
+        return f"a letter stands for a digit; write {shorten(digits)}"
     cells = _BETWEEN_NUMBERS.split(plain.strip("; "))
     if len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)):
-        return "not-a-number", said, f"a comma is missing between these numbers; write {as_row(cells)[1:-1]}"
+        return f"a comma is missing between these numbers; write {as_row(cells)[1:-1]}"
     if re.fullmatch(r"[-+.0-9eE]+", text) and text.count(".") > 1:
-        return "not-a-number", said, "it has more than one decimal point; is one a slip, or is a comma missing?"
-    return (
-        "not-a-number",
-        said,
-        "write it in plain decimals, such as -0.5 or 1.0e-7" if re.search("[0-9]", text) else None,
-    )
+        return "it has more than one decimal point; is one a slip, or is a comma missing?"
+    return "a comment needs a space before its #" if "#" in text else None

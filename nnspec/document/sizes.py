@@ -82,6 +82,8 @@ class Sizes:
         written = [self._shapes[0].width or self._declared[0], *(shape.size for shape in self._shapes)]
         said = f"`topology` promises {count(len(self._declared) - 1, 'layer')} after the inputs"
         advice = f"the layers as written make {as_row(list(map(str, written)))}"
+        if written[1:] == self._declared and not self._shapes[0].rows:
+            advice = "the input layer is not listed in `layers`; name its columns in `inputs`"
         if not self._damage.is_doubted(("layers",)):
             yield Fault("layer-count", ("topology",), f"{said}, but `layers` has {len(self._shapes)}", advice)
         # Where a layer is lost or pasted twice, its neighbours need not fit.

@@ -25,6 +25,8 @@ _TO_ADD = {
     "nnspec": "start the file with `nnspec: 1`",
     "topology": "list the layers' sizes, from the inputs to the outputs, such as `topology: [2, 3, 1]`",
     "activation": "write `activation: identity` for none",
+    "function": "write it like {function: leaky_relu, alpha: 0.2}",
+    "neurons": "list them under `neurons:`, each as `- weights: [...]`",
     "points": "write {function: piecewise, points: [[0, 0], [1, 1]]}, with your own points",
 }
 _KINDS = {
@@ -80,7 +82,7 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
         case "type":
             return _type_fault(path, value, [wanted] if isinstance(wanted, str) else wanted)
         case "enum" if "activation" in path and isinstance(value, str):
-            return "unknown-function", f"is {quote(value)}, which is not a known function", function_help(value)
+            return "unknown-function", f"is {quote(value)}, which is not a known function", _function_advice(value)
         case "enum" if "activation" in path:
             return "wrong-type", f"must be a function's name, not {_kind_of(value)}", function_help(str(value))
         case "enum":
@@ -99,6 +101,15 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
             return "invalid-value", f"cannot be {quote(value)}", None
 
 
+def _function_advice(text: str) -> str:
+    """The nearest single name would drop the rest of `tanh, softmax` or `elu(0.5)`."""
+    if "(" in text:
+        return "settings go in a mapping, such as {function: leaky_relu, alpha: 0.2}"
+    if "," in text:
+        return "several functions go in a list, such as [tanh, softmax]"
+    return function_help(text)
+
+
 def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str, str | None]:
     is_scalar = not isinstance(value, dict | list)
     numeric = "number" in kinds or "integer" in kinds
@@ -112,6 +123,8 @@ def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str,
         advice = "write true or false, without quotes"
     elif "string" in kinds and is_scalar and value is not None:
         advice = "put it in quotes"
+    elif path[-1] == "neurons" and is_scalar:
+        advice = _TO_ADD["neurons"]
     elif "array" in kinds and is_scalar and value is not None:
         advice = "put its entries in square brackets, with commas between them"
     elif "array" in kinds and isinstance(value, dict):

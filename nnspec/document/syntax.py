@@ -15,8 +15,8 @@ import orjson
 
 from nnspec.diagnostics import Fault, NnspecError
 from nnspec.document.parser import Unreadable, parse
-from nnspec.document.positions import line_around
-from nnspec.document.slips import Slip, slips, unexplained
+from nnspec.document.repair import Slip, lines_up_to
+from nnspec.document.slips import slips, unexplained
 from nnspec.document.tree import Placed, Tree
 
 _REPAIR_BUDGET = 2**23  # Characters that attempts at mending may parse in all.
@@ -71,8 +71,8 @@ class _Mender:
         self._budget = _REPAIR_BUDGET
 
     def best(self, text: str, stop: Unreadable) -> Slip | None:
-        """The slip whose repair lets the parser read furthest, and then leaves the fewest faults."""
-        best, record = None, (0, 0)
+        """The slip whose repair lets the parser read furthest, then the most evident, then the cleanest."""
+        best, record = None, (0, False, 0)
         for slip in takewhile(lambda _: self._budget >= len(text), slips(text, stop)):
             if slip.repair is None:
                 continue
@@ -84,13 +84,17 @@ class _Mender:
                 # A wrong guess tends to move the error down by a line.
                 if reach <= text.count("\n", 0, stop.offset) + slip.is_guess:
                     continue
-                outcome = self._attempt(mended[: line_around(mended, outcome.offset)[0]])
-            score = (reach, -len(text) if isinstance(outcome, Unreadable) else -self._count_faults(outcome))
+                # Judge it by what stands before the next mistake, which may be a line above the next error.
+                cut = lines_up_to(mended, outcome.offset, 2)[-1:] or [(0, 0)]
+                outcome = self._attempt(mended[: cut[0][0]])
+            faults = len(text) if isinstance(outcome, Unreadable) else self._count_faults(outcome)
+            score = (reach, not slip.is_guess, -faults)
             if score > record:
                 best, record = slip, score
-            if record == (len(text), 0):
-                break
-        return best
+            if (reach, faults) == (len(text), 0):
+                return best
+        # With the budget spent, a better guess may be among those not tried.
+        return None if best and best.is_guess and self._budget < len(text) else best
 
     def _attempt(self, text: str) -> Tree | Unreadable:
         self._budget -= len(text)

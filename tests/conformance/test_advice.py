@@ -1,0 +1,61 @@
+"""The suite leaves wording free. These hold nnspec's own findings to naming the place and the fix."""
+
+from pathlib import Path
+
+import pytest
+
+import nnspec
+
+INVALID = Path(__file__).parent / "invalid"
+ADVICE = {
+    "duplicate-key/neuron-without-dash-or-threshold.yaml": "put '- ' before it",
+    "duplicate-key/threshold.yaml": "hidden1.n2 has the key 'threshold' twice, first on line 9",
+    "duplicate-name/default-of-later-neuron.yaml": "by default",
+    "encoding/utf-16-without-bom.yaml": "UTF-16",
+    "example-size/decimal-commas.yaml": "write [1.5, 2.5]",
+    "example-size/missing-comma.yaml": "write 1, 2",
+    "missing-key/points-of-bare-name.yaml": "{function: piecewise, points:",
+    "not-a-number/decimal-comma-in-braces.yaml": "write 0.5",
+    "not-a-number/decimal-commas-before-zeros.yaml": "write [1.05, 0.075]",
+    "not-a-number/ellipsis.yaml": ".tolist()",
+    "not-a-number/letter-o.yaml": "write 0.75",
+    "not-a-number/missing-comma-and-space.yaml": "write 0.5, -1.25",
+    "not-a-number/numpy-repr.yaml": "write only 0.75",
+    "not-a-number/point-for-comma.yaml": "write 1.5, 0.75",
+    "not-a-number/unicode-minus.yaml": "write -0.75",
+    "not-finite/clip.yaml": "write null",
+    "not-finite/nan.yaml": "weight 2 of hidden1.n2",
+    "syntax/backslash-in-quotes.yaml": "backslash",
+    "syntax/dash-deleted.yaml": "put '- ' before it",
+    "syntax/extra-bracket.yaml": "']' follows the closing ]",
+    "syntax/first-neuron-indented-too-far.yaml": "indent it by 6",
+    "syntax/indented-too-little.yaml": "indent it by 8",
+    "syntax/json-missing-brace.json": "a } is missing",
+    "syntax/json-missing-comma.json": "a comma is missing",
+    "syntax/json-unclosed-row.json": "add the missing ]",
+    "syntax/merge-conflict.yaml": "merge conflict",
+    "syntax/neurons-line-lost.yaml": "add a line `neurons:`",
+    "syntax/no-break-spaces.yaml": "no-break spaces",
+    "syntax/no-space-after-dash.yaml": "dash needs a space",
+    "syntax/unclosed-quote-before-another.yaml": 'add the missing "',
+    "tab/whole-file.yaml": "on 9 more lines",
+    "unknown-function/linear.yaml": "'identity' for the plain sum, or 'mean'",
+    "unknown-function/list-without-brackets.yaml": "[tanh, softmax]",
+    "unknown-function/logistic.yaml": "'sigmoid'",
+    "unknown-function/misspelt.yaml": "did you mean 'tanh'?",
+    "unknown-function/written-as-a-call.yaml": "{function: leaky_relu, alpha: 0.2}",
+    "unknown-key/bias-beside-threshold.yaml": "its `threshold`",
+    "unknown-key/bias.yaml": "did you mean 'threshold'?",
+    "unknown-key/misspelt-weights.yaml": "did you mean 'weights'?",
+    "unknown-key/no-space-in-braces.yaml": "alpha: 0.2",
+    "unknown-key/threshold-at-layer-level.yaml": "belongs to a neuron",
+    "weight-count/decimal-commas.yaml": "write [1.5, 0.75]",
+    "weight-count/threshold-as-last-weight.yaml": "move it to `threshold`",
+    "weight-count/too-few.yaml": "hidden1.n2 has 1 weight",
+}
+
+
+@pytest.mark.parametrize("case", ADVICE)
+def test_the_finding_says_what_to_do(case):
+    [finding] = nnspec.validate(INVALID / case)
+    assert ADVICE[case] in f"{finding.message}\n{finding.help}"
