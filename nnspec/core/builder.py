@@ -55,6 +55,11 @@ class _Line:
     def is_invertible(self) -> bool:
         return bool(np.all(np.isfinite(self.scale) & np.isfinite(self.offset) & (self.scale != 0)))
 
+    def can_undo(self, values: Array) -> bool:
+        """Whether raw numbers exist that scale to these. Beside a huge offset they are lost in rounding."""
+        again = (values * self.scale + self.offset - self.offset) / self.scale
+        return self.is_invertible and np.allclose(again, values, rtol=1e-10, atol=1e-10)
+
 
 @dataclass
 class _Draft:
@@ -117,8 +122,8 @@ class Builder:
         """min(max(x, low), high). An open end is infinite."""
         low, high = self._each(low, "a bound", -np.inf), self._each(high, "a bound", np.inf)
         low, high = np.broadcast_arrays(np.minimum(low, high), high)
-        if self._drafts or not self._pending.is_invertible:
-            self._activate([_clamp(*bounds) for bounds in zip(low.tolist(), high.tolist(), strict=True)])
+        if self._drafts or not (self._pending.can_undo(low) and self._pending.can_undo(high)):
+            self._activate(list(map(_clamp, low.tolist(), high.tolist())))
         else:
             ends = [bound * self._pending.scale + self._pending.offset for bound in (low, high)]
             first, second = (np.clip(bound, np.minimum(*ends), np.maximum(*ends)) for bound in self._bounds)

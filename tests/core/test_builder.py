@@ -82,6 +82,15 @@ def test_a_separate_bias_and_a_sharpness_change_no_number():
     assert net.layers[0].activation == chain({"function": "tanh", "sharpness": 0.1})
 
 
+def test_a_clip_that_raw_bounds_cannot_express_stays_after_the_scaling():
+    builder = Builder(1)
+    builder.affine(0.5, 1e30)
+    builder.clip(0, 1)
+    builder.dense([[3.0]])
+    net, notes = builder.build()
+    assert (net([0]).tolist(), notes[0][:15]) == ([3.0], "added 'hidden1'")
+
+
 def test_folding_says_that_it_changed_the_numbers():
     builder = Builder(2, float32=True)
     builder.dense(W)

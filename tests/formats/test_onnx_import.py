@@ -36,6 +36,8 @@ ACTIVATIONS = {
     "y = PRelu(h, $0.25)": "leaky_relu(alpha=0.25)",
     "a = Mul(h, $0.25) y = Max(a, h)": "leaky_relu(alpha=0.25)",
     "c = Less(h, $0) a = Mul(h, $0.25) y = Where(c, a, h)": "leaky_relu(alpha=0.25)",
+    "r = Relu(h) n = Neg(h) m = Relu(n) a = Mul(m, $-0.25) y = Add(r, a)": "leaky_relu(alpha=0.25)",
+    "m = Min(h, $0) a = Mul(m, $0.25) r = Max(h, $0) y = Add(a, r)": "leaky_relu(alpha=0.25)",
     "c = Greater(h, $0) y = Where(c, h, $0)": "relu",
     "y = Max($0, h)": "relu",
     "y = Clip(h, $0)": "relu",
@@ -232,6 +234,7 @@ def test_a_graph_with_only_a_label():
         ("y = ArgMax<axis=1, select_last_index=1>(h)", "the last class on a tie"),
         ("i = ArgMax<axis=1>(h) y = Add(i, #1)", "goes on to compute with"),
         ('y = Einsum<equation="bi,io->b">(h, w4x2)', "not a plain product"),
+        ("c = Greater(h, $0) b = CastLike(h, c) y = Cast<to=1>(b)", "the type of a comparison"),
         ("y = Relu(x)", "no dense layer"),
     ],
 )

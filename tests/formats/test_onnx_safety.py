@@ -36,6 +36,7 @@ def test_a_file_cut_short_is_never_another_model():
         ("y = Relu(h, h)", "is malformed"),
         ("c = Add(v4, v4, u4) y = Add(h, c)", "it has 3 inputs"),
         ('y = Elu<alpha="1">(h)', "'alpha' has the wrong type"),
+        ("y = Softmax<axis=0, axis=1>(h)", "an attribute twice"),
         ("y = Softmax<axis=5>(h)", "is malformed"),
         ("y = Gather<axis=1>(h, #9)", "is malformed"),
         ("y = Div(h, $0)", "divides by a scale of 0"),
@@ -49,7 +50,9 @@ def test_malformed_graphs(nodes, words):
     assert words in refusal(graph(DENSE + nodes)).message
 
 
-@pytest.mark.parametrize("dims", [[3, 5], [2**40, 2**40], [-3, -4], [-1, 4]])
+@pytest.mark.parametrize(
+    "dims", [[3, 5], [2**40, 2**40], [-3, -4], [-1, 4], [2**62] * 100_000], ids=lambda dims: str(dims[:2])
+)
 @pytest.mark.parametrize("type", [onnx.TensorProto.FLOAT, onnx.TensorProto.INT4, onnx.TensorProto.COMPLEX64])
 def test_a_declared_size_needs_its_data(dims, type):
     model = graph("y = MatMul(x, w3x4)")
@@ -83,6 +86,13 @@ def doubling(op, start, times):
 )
 def test_small_files_that_would_expand_hugely(nodes):
     assert refusal(graph(DENSE + nodes)).code == "limit"
+
+
+def test_small_integers_count_as_unpacked(monkeypatch):
+    model = graph("y = MatMul(x, w3x4)")
+    model.graph.initializer.add(name="n", data_type=onnx.TensorProto.INT64, dims=[1000], int64_data=[1] * 1000)
+    monkeypatch.setattr(limits, "FILE_BYTES", 7999)
+    assert "the tensor 'n' is past the limit" in refusal(model).message
 
 
 def test_a_huge_declared_input():

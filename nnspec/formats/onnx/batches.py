@@ -10,7 +10,7 @@ import numpy as np
 from onnx import GraphProto, TensorProto, ValueInfoProto
 
 from nnspec.diagnostics import error, quote
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.parsing import MOST_AXES, Tensor
 
 _TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64, TensorProto.STRING)
 
@@ -78,8 +78,8 @@ def _type(value: ValueInfoProto) -> int:
 def _shapes(inputs: list[ValueInfoProto], graph: GraphProto) -> Iterator[list[list[int]]]:
     """The inputs' shapes, with 0 for a free size. Where even the width is free, the first weights may tell it."""
     shapes = [[max(size.dim_value, 0) for size in value.type.tensor_type.shape.dim] for value in inputs]
-    if any(len(shape) > 16 for shape in shapes):
-        raise error("unsupported", "an input of the graph has more than 16 axes")
+    if any(len(shape) > MOST_AXES for shape in shapes):
+        raise error("unsupported", f"an input of the graph has more than {MOST_AXES} axes")
     if len(shapes) == 1 and not any(shapes[0]):
         matrices = {tensor.name: tensor.dims for tensor in graph.initializer if len(tensor.dims) == 2}
         first = next((matrices[name] for node in graph.node for name in node.input if name in matrices), ())

@@ -49,7 +49,7 @@ def as_float(lane: Lane) -> Lane:
 
 def plus(a: Any, b: Any) -> Lane:
     if isinstance(a, Lane) and isinstance(b, Lane):
-        raise Unfit(patterns.BRANCH)
+        return patterns.total(a, b)
     return a.then(add(b)) if isinstance(a, Lane) else plus(b, a)
 
 
@@ -160,7 +160,16 @@ def _cast(node: Node) -> Tensor:
         kind = ("integer" if whole else "truncate") if to in _INTEGERS else "cast"
         return lane.then(Step(kind, node=f"{node.label}, to {TensorProto.DataType.Name(to).lower()},"))
 
-    return each(node, rule, node.inputs[0]) if is_flow(node.inputs[0]) else cast_constant(node)
+    if not is_flow(node.inputs[0]):
+        return cast_constant(node)
+    if is_flow(node.inputs[-1]) and node.op == "CastLike" and not _is_surely_float(node.inputs[-1].item(0).lane):
+        raise Unfit("casts to the type of a comparison, an integer or a label")
+    return each(node, rule, node.inputs[0])
+
+
+def _is_surely_float(lane: Lane) -> bool:
+    kind = lane.last.value.function if lane.last.kind == "activation" else lane.last.kind
+    return lane.stage.kind != "ArgMax" and kind not in ("step", "is nan", "integer", "truncate", "cast", "text")
 
 
 def _clip_node(node: Node) -> Tensor:

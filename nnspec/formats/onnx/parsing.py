@@ -18,6 +18,7 @@ from nnspec.diagnostics import error, quote
 from nnspec.files import Source
 
 Tensor = NDArray[Any]
+MOST_AXES = 16
 MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError)
 """What numpy and onnx raise for shapes, types and settings that do not fit together."""
 
@@ -28,6 +29,8 @@ def parse(source: Source) -> tuple[ModelProto, int]:
         model = ModelProto.FromString(source.data)
     except (DecodeError, UnicodeDecodeError):
         raise error("damaged-file", "this is not an ONNX file, or it is cut short") from None
+    except MemoryError:  # Two bytes make a node, and the parser cannot be told when to stop.
+        raise error("limit", "the graph has more nodes, attributes and tensors than fit in memory") from None
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
         raise error("damaged-file", "this is not a whole ONNX file: its graph, outputs or opset are missing")
     size = len(source.data)
@@ -41,21 +44,21 @@ def parse(source: Source) -> tuple[ModelProto, int]:
 
 def to_array(tensor: TensorProto) -> Tensor:
     try:
-        if any(size < 0 for size in tensor.dims):
-            raise ValueError("a size is negative")
+        if len(tensor.dims) > MOST_AXES or any(size < 0 for size in tensor.dims):
+            raise ValueError("no array has such a shape")
         # Packed types are unpacked into an array of the declared size, so the data must be there first.
-        stored = (tensor.raw_data, tensor.float_data, tensor.double_data, tensor.string_data)
-        if math.prod(tensor.dims) > 4 * sum(
-            map(len, (*stored, tensor.int32_data, tensor.int64_data, tensor.uint64_data))
-        ):
+        integers = (tensor.int32_data, tensor.int64_data, tensor.uint64_data)
+        stored = (*integers, tensor.raw_data, tensor.float_data, tensor.double_data, tensor.string_data)
+        if math.prod(tensor.dims) > 4 * sum(map(len, stored)):
             raise ValueError("its data is missing or too short")
+        limits.check_bytes(8 * sum(map(len, integers)), f"the tensor {quote(tensor.name)}")
         if tensor.data_type in (TensorProto.COMPLEX64, TensorProto.COMPLEX128):
             raise error("unsupported", f"the tensor {quote(tensor.name)} holds complex numbers")
         if tensor.data_type == TensorProto.STRING:  # onnx would pad every text to the longest.
             return np.array([text.decode() for text in tensor.string_data], object).reshape(tensor.dims)
         return numpy_helper.to_array(tensor)
     except MALFORMED as fault:
-        shape = quote(list(tensor.dims))
+        shape = quote(list(tensor.dims[:MOST_AXES]))
         raise error("damaged-file", f"cannot read the tensor {quote(tensor.name)} of shape {shape}: {fault}") from None
 
 

@@ -32,6 +32,15 @@ class Curve(NamedTuple):
     right: float
 
 
+def total(a: Lane, b: Lane) -> Lane:
+    """leaky_relu as the sum of its two halves, such as relu(x) - alpha * relu(-x)."""
+    root, tails = _fork(a, b)
+    slopes = dict(filter(None, map(_half, tails)))
+    if len(slopes) < 2:
+        raise Unfit(BRANCH)
+    return root.then(*bend(Curve(((0.0, 0.0),), slopes[False], slopes[True])))
+
+
 def product(a: Lane, b: Lane, node: str) -> Lane:
     """A square, silu as x * sigmoid(x), or gelu as x * (1 + erf(x / sqrt(2))) / 2."""
     if a == b:
@@ -124,6 +133,17 @@ def bend(curve: Curve) -> Steps:
         multiply(curve.right),
         add(y),
     )
+
+
+def _half(steps: Steps) -> tuple[bool, float] | None:
+    """For a function that is 0 on one side of 0 and straight on the other: whether that is above 0, and its slope."""
+    if not (parts := _around(steps)):
+        return None
+    (inner, inner_shift), step, (factor, shift) = parts
+    positive = step in (activation("relu"), Step("clip", (0, math.inf)))
+    if inner_shift or shift or not (positive or step == Step("clip", (-math.inf, 0))):
+        return None
+    return positive == (inner > 0), inner * factor
 
 
 def _smooth(at: float, upper: Steps, lower: Steps, stage: Stage) -> Steps:

@@ -95,6 +95,8 @@ class Trace:
         return [_value(scope, name, "the graph's output") for name in outputs]
 
     def _node(self, proto: NodeProto, label: str, inputs: list[Any], scope: _Scope) -> list[Any]:
+        if len({a.name for a in proto.attribute}) < len(proto.attribute):
+            raise ValueError("it has an attribute twice")
         given = {a.name: a for a in proto.attribute if not a.ref_attr_name}
         given |= {
             a.name: scope.arguments[a.ref_attr_name] for a in proto.attribute if a.ref_attr_name in scope.arguments
