@@ -18,27 +18,25 @@ _OPEN_ROW = re.compile(r'(\[)\s*+[-.0-9][-+.0-9eE,\s)]*+(?=\}|"\w+":)')
 _KEY_AT_END = re.compile(r'(?<!\S)"?\w+"?\Z')
 _LOOSE = ("a key needs a colon and a space before its value", "write `key: value`")
 _COMMENTS = "start one with # in YAML; JSON has none"
-# A pattern for a line, what should stand in place of its group, the message and the help.
-_IN_A_LINE = [
-    (re.compile(pattern), repair, message, advice)
-    for pattern, repair, message, advice in (
-        (r" *(-)(?=[a-z_]+:|\{)", "- ", "a list's dash needs a space after it", "write '- '"),
-        (r"[ -]*[a-z_]+(:(?=\S)|: :| *[=;] *| +(?=[-0-9\[]|\w+$))", ": ", *_LOOSE),
-        (r' *"\w+"(: :| *[=;] *| +(?=[-0-9\["{]))', ": ", *_LOOSE),
-        (r"""[ -]*(?:"?\w+"?: )?(')[\w.]+\"""", '"', "this text opens with ' and closes with \"", "use one of the two"),
-        (r"(```.*)", "", "this is a Markdown fence", "remove the line"),
-        (r"([-+])(?=  +[-a-z])", "", "this looks like the mark of a diff", "remove it"),
-        (r"[^#\n]*? (/\*(?:[^/]*\*/)?)", "", "/* does not start a comment", _COMMENTS),
-        (r"[ -]*[a-z_]+() *$", ":", "this key has no colon", "add one"),
-        (r"(?:[^#\n]*[ ,\]])?(//)", " #", "// does not start a comment", _COMMENTS),
-        (r"[^#\n]*[:,\[] *(- )(?=[.0-9])", "-", "a minus sign stands apart from its number", "remove the space"),
-        (r"[ -]*\w+: ([^\"'\[{\n].*:(?: .*)?)$", "text", "a colon in unquoted text starts a mapping", "quote the text"),
-        (r"[ -]*\w+: ([@`%].*)", "text", "unquoted text cannot start with this character", "quote the text"),
-        (r"[ -]*\w+: ('(?=.*'$).*\w'\w.*)", "text", "an apostrophe ends this text early", "use double quotes"),
-        (r'[ -]*"?\w+"?: (\[)\[[^\]\n]*\],?$', "", "this [ is one too many", "remove it"),
-        (r'[ -]*"?\w+"?: (\(?)[-.0-9][^\[\n]*\],?$', "[", "this row has no opening [", "add it"),
-    )
-]
+# A pattern for a line, what should stand in place of its group, the message and the help. They are compiled on
+# first use, so that loading a valid file does not pay for them.
+_IN_A_LINE = (
+    (r" *(-)(?=[a-z_]+:|\{)", "- ", "a list's dash needs a space after it", "write '- '"),
+    (r"[ -]*[a-z_]+(:(?=\S)|: :| *[=;] *| +(?=[-0-9\[]|\w+$))", ": ", *_LOOSE),
+    (r' *"\w+"(: :| *[=;] *| +(?=[-0-9\["{]))', ": ", *_LOOSE),
+    (r"""[ -]*(?:"?\w+"?: )?(')[\w.]+\"""", '"', "this text opens with ' and closes with \"", "use one of the two"),
+    (r"(```.*)", "", "this is a Markdown fence", "remove the line"),
+    (r"([-+])(?=  +[-a-z])", "", "this looks like the mark of a diff", "remove it"),
+    (r"[^#\n]*? (/\*(?:[^/]*\*/)?)", "", "/* does not start a comment", _COMMENTS),
+    (r"[ -]*[a-z_]+() *$", ":", "this key has no colon", "add one"),
+    (r"(?:[^#\n]*[ ,\]])?(//)", " #", "// does not start a comment", _COMMENTS),
+    (r"[^#\n]*[:,\[] *(- )(?=[.0-9])", "-", "a minus sign stands apart from its number", "remove the space"),
+    (r"[ -]*\w+: ([^\"'\[{\n].*:(?: .*)?)$", "text", "a colon in unquoted text starts a mapping", "quote the text"),
+    (r"[ -]*\w+: ([@`%].*)", "text", "unquoted text cannot start with this character", "quote the text"),
+    (r"[ -]*\w+: ('(?=.*'$).*\w'\w.*)", "text", "an apostrophe ends this text early", "use double quotes"),
+    (r'[ -]*"?\w+"?: (\[)\[[^\]\n]*\],?$', "", "this [ is one too many", "remove it"),
+    (r'[ -]*"?\w+"?: (\(?)[-.0-9][^\[\n]*\],?$', "[", "this row has no opening [", "add it"),
+)
 
 
 def slips(text: str, stop: Unreadable) -> Iterator[Slip]:
@@ -74,7 +72,7 @@ def _in_a_line(text: str, stop: Unreadable) -> Iterator[Slip]:
     """Most of these are plain text to YAML, which trips a line later."""
     for start, end in dict.fromkeys([*lines_up_to(text, stop.offset, 2), line_around(text, stop.context)]):
         for pattern, repair, message, advice in _IN_A_LINE:
-            if match := pattern.match(text, start, end):
+            if match := re.compile(pattern).match(text, start, end):
                 yield suspect(message, advice, match.span(1), repair)
 
 
