@@ -41,8 +41,7 @@ class Damage:
         path = fault.relies_on[0] if fault.code == "missing-key" else fault.path
         if is_weights(path[:-1]) and not may_be_several(value_at(data, path)):
             self._broken.add(path)  # One bad number leaves the row's length, and its other numbers, to be checked.
-            if isinstance(row := value_at(data, path[:-1]), list):
-                row[int(path[-1])] = math.nan
+            _replace_entry(data, path, math.nan)
             return
         path = _removable(path)
         if not path:
@@ -53,8 +52,8 @@ class Damage:
         parent = value_at(data, path[:-1])
         if isinstance(parent, dict):
             parent.pop(path[-1], None)
-        elif isinstance(parent, list):
-            parent[int(path[-1])] = {}
+        else:
+            _replace_entry(data, path, {})
 
     def _is_broken(self, path: KeyPath) -> bool:
         return bool(self._broken) and any(path[:length] in self._broken for length in range(len(path) + 1))
@@ -64,6 +63,13 @@ def opens_entry(data: Any, path: KeyPath) -> bool:
     """Whether this is the first key of a list's entry. Where it is repeated, the next entry may have lost its dash."""
     entry = value_at(data, path[:-1])
     return len(path) > 1 and isinstance(path[-2], int) and isinstance(entry, dict) and next(iter(entry), "") == path[-1]
+
+
+def _replace_entry(data: Any, path: KeyPath, value: object) -> None:
+    """The entry may not be there, if the fault lies under a repeated key, whose value is dropped."""
+    entries, index = value_at(data, path[:-1]), path[-1]
+    if isinstance(entries, list) and isinstance(index, int) and index < len(entries):
+        entries[index] = value
 
 
 def _removable(path: KeyPath) -> KeyPath:

@@ -1,0 +1,17 @@
+"""Files that once got past the reader's guards."""
+
+import pytest
+
+import nnspec
+
+MODEL = "nnspec: 1\ntopology: [1, 1]\nlayers:\n- activation: tanh\n  neurons:\n  - weights: [1]\n"
+
+
+@pytest.mark.parametrize(
+    "repeat",
+    ["    weights: [1, !!int 2]\n", "    weights: {a: !!int 2}\n", "  neurons: [{}, !x {}]\n", "layers: {a: !x 1}\n"],
+)
+def test_a_fault_under_a_repeated_key_is_reported_beside_the_repeat(repeat):
+    with pytest.raises(nnspec.NnspecError) as caught:
+        nnspec.loads(MODEL + repeat)
+    assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["duplicate-key", "tag"]
