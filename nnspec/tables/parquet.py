@@ -31,7 +31,7 @@ class ParquetTable:
         wanted = sorted({*selection.inputs, *selection.kept})
         frame = self._frame.select(pl.nth(wanted))
         # Polars' own batches read several row groups ahead, which takes many times the memory of slices.
-        step = min(2**18, 8 * batch_rows(len(wanted)))
+        step = min(2**18, 4 * batch_rows(len(wanted)))
         for start in range(0, max(1, self._rows), step):
             end = min(start + step, self._rows)
             with damaged("Parquet", *_FAILURES):
