@@ -110,6 +110,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as missing:
+        if str(missing.name).startswith("nnspec."):
+            raise
         raise error(
             "missing-extra",
             f"this needs nnspec's '{extra}' extra, because the package {missing.name} is not installed",

@@ -59,8 +59,11 @@ def display_name(path: PathLike) -> str:
 def detect_encoding(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # With every code page on offer, short Western text is often taken for another script.
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"], threshold=1.0).best()
+    # Short text scores well in almost any encoding, so the choice is narrowed: only UTF-16 has NULs, and what is valid
+    # UTF-8 is never Windows-1252 by chance.
+    offered = ["utf_16", "utf_16_le", "utf_16_be", "utf_8"] if b"\0" in data else ["utf_8", "cp1252"]
+    matches = from_bytes(data, cp_isolation=offered, threshold=1.0)
+    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if best is None:
         raise error("encoding", "this is not text in UTF-8, UTF-16 or Windows-1252", "save the file as UTF-8")
     return best.encoding
