@@ -33,8 +33,4 @@ def to_float32(values: Array) -> Array:
 
 
 def all_finite(values: Array) -> bool:
-    if values.size <= 24:  # Python's sum beats numpy's overhead here. Only its overflow needs a second look.
-        total = sum(values.tolist() if values.ndim == 1 else values.ravel().tolist())
-        if total - total == 0:
-            return True
     return bool(np.isfinite(values).all())

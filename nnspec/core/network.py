@@ -135,9 +135,13 @@ class Network:
 
     def __call__(self, x: Any, dtype: DTypeLike = "float64") -> Array:
         """Evaluate one row to (outputs,), or many to (rows, outputs). Data frames and mappings go by column name."""
-        cells = self.reader.read(x)
+        cells = self.reader.unchecked(x)
         evaluator = self._float64 if dtype == "float64" else self.evaluator(dtype)
-        return require_finite(evaluator.run(cells), self.outputs)
+        outputs, surely_finite = evaluator.run_and_screen(cells)
+        if not surely_finite:
+            self.reader.check(cells)
+            require_finite(outputs, self.outputs)
+        return outputs
 
     def classify(self, x: Any, dtype: DTypeLike = "float64") -> Any:
         """The class of one row, or an array with the class of each row."""

@@ -1,6 +1,6 @@
 """Turning the rows that callers pass into cells.
 
-*Cells* are what the evaluator reads: a float64 array, (columns,) or (rows, columns), of raw, unscaled values. A
+*Cells* are what the evaluator reads: a float array, (columns,) or (rows, columns), of raw, unscaled values. A
 category is the position of its label, and NaN is a missing value, which only an input with `missing` may hold.
 """
 
@@ -39,10 +39,20 @@ class RowReader:
         self._inputs = inputs
         self._categories = {i: Categories(column.categories) for i, column in enumerate(inputs) if column.categories}
         self._optional = np.array([column.missing is not None for column in inputs])
+        self._plain_row = None if self._categories else (len(inputs),)
 
     def read(self, x: Any) -> Array:
         """Checked cells for a row or rows: lists, arrays, or anything with named columns."""
+        cells = self.unchecked(x)
+        if not all_finite(cells):
+            self.check(cells)
+        return cells
+
+    def unchecked(self, x: Any) -> Array:
+        """Cells that may still be infinite, or missing where they must not be."""
         if type(x) is np.ndarray:
+            if x.shape == self._plain_row and x.dtype is _FLOAT64:
+                return x
             table = x
         elif not isinstance(x, list | tuple) and (columns := self._named_columns(x)) is not None:
             return self._from_columns(columns)
@@ -54,8 +64,14 @@ class RowReader:
             raise self._wrong_size(table.shape)
         if self._categories or (table.dtype is not _FLOAT64 and table.dtype.kind not in "fiub"):
             return self._from_columns([table[..., i] for i in range(len(self._inputs))])
-        cells = table if table.dtype is _FLOAT64 else table.astype(np.float64)
-        return cells if all_finite(cells) else self._checked(cells)
+        return table if table.dtype in (_FLOAT64, np.float32) else table.astype(np.float64)
+
+    def check(self, cells: Array) -> None:
+        rows = np.atleast_2d(cells)
+        bad = np.isinf(rows) | (np.isnan(rows) & ~self._optional)
+        if bad.any():
+            row, index = divmod(int(bad.argmax()), len(self._inputs))
+            raise self._refusal(row, index, float(rows[row, index]))
 
     def raw_row(self, cells: Array) -> tuple[Cell, ...]:
         """One row of cells as a caller or an example would give it."""
@@ -97,7 +113,7 @@ class RowReader:
                 cells[index] = array
             else:
                 cells[index] = np.reshape(self._convert(index, array.ravel().tolist()), array.shape)
-        return cells.T if all_finite(cells) else self._checked(cells.T)
+        return cells.T
 
     def _convert(self, index: int, values: list[Any]) -> list[float]:
         categories = self._categories.get(index)
@@ -110,14 +126,6 @@ class RowReader:
             if type(value) is str:
                 known[value] = cell
             cells.append(cell)
-        return cells
-
-    def _checked(self, cells: Array) -> Array:
-        rows = np.atleast_2d(cells)
-        bad = np.isinf(rows) | (np.isnan(rows) & ~self._optional)
-        if bad.any():
-            row, index = divmod(int(bad.argmax()), len(self._inputs))
-            raise self._refusal(row, index, float(rows[row, index]))
         return cells
 
     def _refusal(self, row: int, index: int, value: object) -> NnspecError:

@@ -26,7 +26,7 @@ class InputScaling:
         self.is_plain = all(part is None for part in (self._fills, self._bounds, self._lines, self._neurons))
 
     def apply(self, cells: Array) -> Array:
-        x = np.array(cells, order="C")
+        x = np.array(cells, np.float64, order="C")
         rows = x.T  # A view against which per-column settings broadcast.
         if self._fills is not None:
             np.copyto(rows, self._fills, where=np.isnan(rows))
