@@ -39,6 +39,7 @@ def test_a_file_cut_short_is_never_another_model():
         ("y = Softmax<axis=0, axis=1>(h)", "an attribute twice"),
         ("y = Softmax<axis=5>(h)", "is malformed"),
         ("y = Gather<axis=1>(h, #9)", "is malformed"),
+        ("n = Div($1, $0) a = Add(h, n) c = Less(h, $0) y = Where(c, a, h)", "combines branches"),
         ("y = Div(h, $0)", "divides by a scale of 0"),
         ("n = Div($1, $0) y = Mul(h, n)", "not a finite number"),
         ("n = Div($0, $0) y = Clip(h, n)", "a constant is NaN"),
@@ -191,6 +192,7 @@ def test_a_stream_has_no_external_data(external, monkeypatch):
     [
         ("inputs", '["a"]'),
         ("inputs", "[1, 2]"),
+        ("outputs", '[{"a": 1}, ["a"]]'),
         ("classes", '"ab"'),
         ("classes", "[[], null]"),
         ("categories", '[["a"], []]'),
@@ -201,7 +203,7 @@ def test_a_stream_has_no_external_data(external, monkeypatch):
     ids=lambda value: value[:12],
 )
 def test_metadata_that_does_not_fit(key, value):
-    model = onnx.load_from_string(write(random_network([2, 2]), "").data)
+    model = onnx.load_from_string(write(random_network([2, 2], classes=["p", "q"]), "").data)
     model.metadata_props.add(key=f"nnspec.{key}", value=value)
     assert "metadata does not fit" in refusal(model).message
 

@@ -5,6 +5,7 @@ A tensor of such values, a flow, is an object array of cells, so numpy reshapes 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -149,7 +150,7 @@ def apply_line(steps: Steps, x: float) -> float:
 
 
 def line_of(steps: Steps) -> tuple[float, float] | None:
-    """The factor and shift of steps that are all linear."""
-    if linear_tail(steps) < len(steps):
+    """The factor and shift of steps that are all linear, with finite numbers."""
+    if linear_tail(steps) < len(steps) or not all(math.isfinite(step.value) for step in steps):
         return None
     return apply_line(tuple(step for step in steps if step.kind != "add"), 1.0), apply_line(steps, 0.0)

@@ -12,6 +12,7 @@ from nnspec.core.matching import has_default_names
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.base import Detail, details
+from nnspec.formats.onnx.parsing import MALFORMED
 
 KEEPS: tuple[Detail, ...] = (
     "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",
@@ -42,7 +43,7 @@ def restore(net: Network, model: ModelProto) -> Network:
         return net
     try:
         return _restored(net, {key: json.loads(text) for key, text in texts.items()})
-    except (NnspecError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as fault:
+    except (NnspecError, *MALFORMED, RecursionError) as fault:
         reason = fault.diagnostics[0].message if isinstance(fault, NnspecError) else str(fault)
         advice = f"if the graph was edited, remove the entries that start with '{_PREFIX}' from its metadata"
         raise error("damaged-file", f"the file's metadata does not fit its graph: {reason}", advice) from None
@@ -50,7 +51,7 @@ def restore(net: Network, model: ModelProto) -> Network:
 
 def _restored(net: Network, entries: dict[str, Any]) -> Network:
     inputs, layers = list(net.inputs), list(net.layers)
-    for index, name in enumerate(_list(entries, "inputs", len(inputs))):
+    for index, name in enumerate(_texts(_list(entries, "inputs", len(inputs)))):
         inputs[index] = replace(inputs[index], name=name)
     for index, labels in enumerate(_list(entries, "categories", len(inputs))):
         column = inputs[index]
@@ -60,13 +61,20 @@ def _restored(net: Network, entries: dict[str, Any]) -> Network:
             missing = None if column.missing is None else labels[int(column.missing)]
             inputs[index] = replace(column, categories=tuple(labels), missing=missing)
     for index, (name, names) in enumerate(_list(entries, "layers", len(layers))):
+        _texts([name, *names])
         layers[index] = layers[index].replace(name=name, names=names)
-    names = _list(entries, "outputs", len(net.outputs)) or [""] * len(net.outputs)
+    names = _texts(_list(entries, "outputs", len(net.outputs))) or [""] * len(net.outputs)
     layers[-1] = layers[-1].named(layers[-1].name, tuple(names))
     outputs = [replace(output, name=name) for output, name in zip(net.outputs, names, strict=True)]
     _list(entries, "classes", max(len(outputs), 2))
     settings = {key: entries[key] for key in ("name", "description", "metadata", "classes", "cutoff") if key in entries}
     return net.replace(inputs=inputs, layers=layers, outputs=outputs, **settings)
+
+
+def _texts(names: list[Any]) -> list[str]:
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("a name is not text")
+    return names
 
 
 def _list(entries: dict[str, Any], key: str, length: int) -> list[Any]:
