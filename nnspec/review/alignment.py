@@ -105,6 +105,8 @@ def _match_neurons(alignment: Alignment, index: int) -> Pairing:
     before, after = _incoming(old, sources.old), _incoming(new, sources.new)
     if old is not alignment.old.layers[-1]:
         old_out, new_out, lined_up = _outgoing(alignment, index + 1, alignment.layers.new_of[index] + 1)
+        if index + 1 not in alignment.layers.old or alignment.is_rewired(index + 1):
+            old_out, new_out = old_out[:, :0], new_out[:, :0]  # They lead to different layers, and so prove nothing.
         return match_hidden(Neurons(old.names, before, old_out, lined_up), Neurons(new.names, after, new_out, lined_up))
     nets = (alignment.old, alignment.new)
     labels = [list(map(str, net.classes)) for net in nets if len(net.classes) == len(net.outputs)]

@@ -14,6 +14,7 @@ from nnspec.review.pairing import NONE, Indices, Mask
 
 _MOST_HOLDERS = 8
 """A number that more neurons than this have in one place identifies none, and comparing them all is quadratic."""
+_SAMPLE = 10_000
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -51,6 +52,12 @@ class Neurons:
     @cached_property
     def incoming_digests(self) -> list[int]:
         return _digests(self.tokens[:, : self.incoming.shape[1]])
+
+    @property
+    def is_repetitive(self) -> bool:
+        """Whether the same values keep coming back, as in a network that was written by hand or quantised."""
+        values = np.append(self.incoming.flat[:_SAMPLE], self.outgoing.flat[:_SAMPLE])
+        return 2 * len(np.unique(values[values != 0])) <= int(np.count_nonzero(values))
 
     def subset(self, neurons: Indices) -> Neurons:
         names = [self.names[index] for index in neurons.tolist()]

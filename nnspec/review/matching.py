@@ -26,6 +26,7 @@ def match_hidden(old: Neurons, new: Neurons) -> Pairing:
             pairing.link_by_position()
         _doubt_weak_pairs(pairing, before, after, np.flatnonzero(~identical & (pairing.new_of != NONE)))
         _doubt_moves(pairing, before, after)
+        _doubt_coincidences(pairing, before, after)
         return pairing
 
     return _among_changed(old, new, match)
@@ -129,6 +130,21 @@ def _doubt_moves(pairing: Pairing, old: Neurons, new: Neurons) -> None:
         return
     (kept, edits), (kept_by_name, edits_by_name) = (_tally(old, new, olds, p.new_of[olds]) for p in (pairing, by_name))
     if edits and edits_by_name <= 2 * edits and 2 * kept_by_name >= kept:
+        pairing.doubtful[olds] = True
+
+
+def _doubt_coincidences(pairing: Pairing, old: Neurons, new: Neurons) -> None:
+    """Where a few values make up a layer, a new neuron can resemble an old one by chance.
+
+    So if much of such a layer changed, only a neuron that kept its name is known for certain.
+    """
+    partners = pairing.new_of.tolist()
+    olds = np.array([i for i, j in enumerate(partners) if j == NONE or old.names[i] != new.names[j]], np.intp)
+    if not len(olds) or not (old.is_repetitive or new.is_repetitive):
+        return
+    kept, edits = _tally(old, new, pairing.old, pairing.new)
+    replaced = 0 if pairing.is_settled else int(old.counts(pairing.removed).sum())
+    if 3 * (edits + replaced) > kept:
         pairing.doubtful[olds] = True
 
 

@@ -80,6 +80,18 @@ def test_a_clean_merge_is_what_both_sides_intend(numbers):
     assert clean > 60
 
 
+@pytest.mark.parametrize("removed", [None, 1])
+def test_a_chance_likeness_in_a_retrained_layer_carries_no_edit(removed):
+    def net(rows, outgoing=((1, 0, 1), (1, 0, 0)), names=()):
+        hidden = nnspec.Layer([row[:-1] for row in rows], [row[-1] for row in rows], "tanh", names=names)
+        return nnspec.Network([hidden, nnspec.Layer(outgoing, None, "tanh")])
+
+    rows = [[-1, -1, 0], [-1, 1, 1], [0, 0, 1]]
+    retrained = net([[1, -1, -1], rows[0], [0, -1, -1]])
+    theirs = net(rows[::2], [[1, 1], [1, 0]], ["n1", "n3"]) if removed else net([[-1, 5, 0], *rows[1:]])
+    assert merged(net(rows), retrained, theirs)[1]
+
+
 def test_an_edit_always_follows_its_neuron_through_reordering_and_renaming():
     for seed in range(50):
         versions = branches(seed, ["reorder", "renumber", "reorder", "rename"], ["edit"])

@@ -129,7 +129,8 @@ def _rebuilding(alignment: Alignment, index: int, name: str) -> str:
         return f"removed {name}"
     if alignment.is_rewired(index):
         return f"made {name} read another layer"
-    return f"added or removed layers, so that its {name} may be another layer" * _is_edited(alignment, index)
+    changed = alignment.neurons[index].is_reordered or _is_edited(alignment, index)
+    return f"added or removed layers as well as changing {name}" * changed
 
 
 def _is_edited(alignment: Alignment, index: int) -> bool:

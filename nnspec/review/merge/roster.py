@@ -69,7 +69,10 @@ class Roster:
         """The ids that stay. Removing what the other side edited is a conflict, as is any objection of that side."""
         kept: Mask = self.present[OURS] | self.present[THEIRS]
         # What both sides seem to have removed may, in a side that is hard to match, be what it seems to have added.
-        lost = not kept.all()
+        second_thoughts = [
+            (objections[v] or "it may be one that the base has" * bool(self.doubtful[v].any())) * (not kept.all())
+            for v in VERSIONS
+        ]
         for item in np.flatnonzero((self.present[OURS] != self.present[THEIRS]) & among).tolist():
             holder = OURS if self.present[OURS, item] else THEIRS
             if self.present[BASE, item]:
@@ -77,7 +80,7 @@ class Roster:
                 actor, verb = other(holder), "removed"
                 objection = f"{SIDE_NAMES[holder]} changed it" if touched else objections[holder]
             else:
-                actor, verb, objection = holder, "added", objections[other(holder)] or objections[holder] * lost
+                actor, verb, objection = holder, "added", objections[other(holder)] or second_thoughts[holder]
             if objection:
                 decisions.conflict(f"{SIDE_NAMES[actor]} {verb} {label(item)}, and {objection}")
             kept[item] = holder == (decisions.winner if objection else actor)
