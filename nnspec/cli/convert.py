@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from dataclasses import replace
+
 import click
 
 from nnspec.cli.common import example, from_option, note
@@ -24,11 +26,10 @@ def command(
 ) -> None:
     """Convert a model to another format, and verify the result."""
     from nnspec.core.constant_input import with_constant_input
-    from nnspec.document.document import Document
     from nnspec.formats.loading import load_file
     from nnspec.formats.rewriting import load_for_rewrite
     from nnspec.formats.saving import save_document
-    from nnspec.formats.verify import check_reference
+    from nnspec.formats.verify import check_constant_input, check_reference
     from nnspec.review.update import updated
 
     if update and force:
@@ -43,8 +44,8 @@ def command(
     with in_file(loaded.source.name):
         notes = [*loaded.notes, *check_reference(loaded.network, loaded.format, loaded.source, loaded.float32)]
         if constant_input:
-            document = Document(with_constant_input(loaded.network))
-            notes.append("added a last input, which must always be 1")
+            document = replace(document, network=with_constant_input(loaded.network))
+            notes.append(check_constant_input(loaded.network, document.network))
     if update:
         current = load_for_rewrite(dst, to).document
         with in_file(dst):

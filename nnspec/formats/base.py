@@ -3,6 +3,7 @@
     read(source: Source) -> Imported                  if the table says that it reads
     write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffix
     run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
+    widen(source) -> Source | None                    optional: a float32 file in float64, for a second such run
 
 A module refuses with `error("unsupported", ...)`, naming the feature, or `error("damaged-file", ...)`, naming the
 place. The caller adds the file's name, verifies the result and writes it.

@@ -42,6 +42,7 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
     if load_source(Source(data, name), format).network != document.network:
         raise error("verification", "the file would not read back as the same model, so nothing was written")
     lost = ["json cannot hold, and so leaves out: comments"] if as_json and document.comments else []
+    lost += ["rounded the numbers to float32, the model's precision"] if document.was_rounded else []
     return data, [*lost, "read back and compared: identical, largest difference 0"]
 
 

@@ -23,20 +23,24 @@ def check_read_back(net: Network, copy: Network, float32: bool) -> str:
     """Compare a network with what its export reads back as. Returns a line for the report."""
     if _interface(copy) != _interface(net):
         raise _failure("the file read back has other inputs, outputs, categories, classes or cutoff than its source")
-    return _compare(net, copy.evaluator().run, "read back and compared", float32)
+    return compare_outputs(net, copy.evaluator().run, "read back and compared", float32)
+
+
+def check_constant_input(net: Network, widened: Network) -> str:
+    def run(cells: Array) -> Array:
+        return widened.evaluator().run(np.column_stack([cells, np.ones(len(cells))]))
+
+    return compare_outputs(net, run, "added a last input, which must always be 1; compared with the source", False)
 
 
 def check_reference(net: Network, format: Format, source: Source, float32: bool) -> list[str]:
-    """Compare a network with what the format's own evaluator makes of the file, if the format has one.
-
-    A format may also provide `widen(source)`, which gives a float32 file in float64, or None.
-    """
+    """Compare a network with what the format's own evaluator makes of the file, if the format has one."""
     module = None if format.is_native else format.load_module()
     if module is None or not hasattr(module, "run_reference"):
         return []
     what = f"compared with the {format.name} reference evaluator"
     try:
-        return [_compare(net, partial(module.run_reference, source, net), what, float32)]
+        return [compare_outputs(net, partial(module.run_reference, source, net), what, float32)]
     except NoReference as reason:
         return [f"not {what}: {reason}"]
     except NnspecError as failure:
@@ -45,7 +49,7 @@ def check_reference(net: Network, format: Format, source: Source, float32: bool)
         if wide is None:
             raise
         try:
-            line = _compare(net, partial(module.run_reference, wide, net), f"{what} in float64", float32)
+            line = compare_outputs(net, partial(module.run_reference, wide, net), f"{what} in float64", float32)
         except (NoReference, NnspecError):
             raise failure from None
         return [f"the source's own float32 rounding exceeds {FLOAT32_TOLERANCE} on some inputs", line]
@@ -56,7 +60,8 @@ def _interface(net: Network) -> object:
     return categories, len(net.outputs), list(map(str, net.classes)), net.cutoff
 
 
-def _compare(net: Network, run: Callable[[Array], Array], what: str, float32: bool) -> str:
+def compare_outputs(net: Network, run: Callable[[Array], Array], what: str, float32: bool) -> str:
+    """Hold `run`, from cells to outputs, against the network on its probes. Returns a line for the report."""
     cells = all_probes(net)
     if float32:  # Both sides must see the same inputs.
         cells = to_float32(cells).astype(np.float64)

@@ -18,7 +18,7 @@ from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, quote
 from nnspec.formats.sklearn.preprocessing import Feature, is_a, refusal, scale, transform, unscale
-from nnspec.formats.verify import _compare
+from nnspec.formats.verify import compare_outputs
 
 
 def from_sklearn(estimator: Any) -> Network:
@@ -49,7 +49,7 @@ def from_sklearn(estimator: Any) -> Network:
 
     net = _on_columns(net, features, names or [""] * first.n_features_in_)
     predict = partial(_predict, estimator, net, names, is_a(mlp, "MLPClassifier"))
-    _compare(net, predict, "compared with the estimator's own predictions", float32)
+    compare_outputs(net, predict, "compared with the estimator's own predictions", float32)
     return net
 
 
