@@ -1,9 +1,7 @@
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,10 +75,9 @@ def command(
     An INPUT is CSV, TSV, a whitespace table, JSON Lines, Parquet, .npy or .xlsx, gzipped or not. Columns are found by
     name. With no INPUT, this evaluates a puzzle file's own cases, or else standard input.
     """
-    with _lasting_objects():
-        from nnspec.formats.loading import load_file
-        from nnspec.tables.base import ReadOptions
-        from nnspec.tables.job import Job
+    from nnspec.formats.loading import load_file
+    from nnspec.tables.base import ReadOptions
+    from nnspec.tables.job import Job
 
     to_folder = is_folder(output)
     _check_usage(model, inputs, examples, to_folder, dask)
@@ -104,20 +101,6 @@ def command(
     with ProgressBar(wanted=output != STANDARD_STREAM or not sys.stdout.isatty()) as bar:
         outcome = job.run_examples(display_name(model), output) if examples else job.run(inputs, output, bar.show)
     _tell(outcome)
-
-
-@contextmanager
-def _lasting_objects() -> Iterator[None]:
-    """Searching polars' and numpy's modules for garbage, as they load and at exit, is a sixth of a short run."""
-    if "polars" in sys.modules or not gc.isenabled():  # This is part of a longer program.
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _check_usage(model: str, inputs: tuple[str, ...], examples: bool, to_folder: bool, dask: str | None) -> None:
