@@ -140,6 +140,8 @@ def _distinct(labels: Sequence[Label], path: KeyPath, noun: str) -> Iterator[Fau
     firsts: dict[str, int] = {}
     for index, label in enumerate(labels):
         first = firsts.setdefault(str(label), index)
-        if first != index:
+        if label == "":
+            yield Fault("invalid-value", (*path, index), f"a {noun} cannot be empty")
+        elif first != index:
             message = f"the {noun} {quote(label)} is listed twice"
             yield Fault("duplicate-label", (*path, index), message, "make each label different", first=(*path, first))

@@ -28,6 +28,7 @@ class Column:
     """Pairs of (raw, scaled), in place of `offset` and `scale`."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "name", str(self.name))
         object.__setattr__(self, "offset", float(self.offset))
         object.__setattr__(self, "scale", float(self.scale))
         object.__setattr__(self, "points", tuple((float(raw), float(scaled)) for raw, scaled in self.points))
@@ -74,6 +75,13 @@ class Input(Column):
         """`clip`, with infinities for its open ends."""
         low, high = self.clip
         return -np.inf if low is None else low, np.inf if high is None else high
+
+    @property
+    def missing_cell(self) -> float:
+        """`missing` as a cell: a number or a category's position, and NaN if there is none."""
+        if self.missing is None:
+            return np.nan
+        return self.categories.index(self.missing) if self.categories else float(self.missing)
 
     def plain_cell(self, value: Cell) -> Cell:
         """One spelling for each value: a float in a numeric column, and a whole number as an integer label."""

@@ -48,8 +48,8 @@ class Layer:
             weights=matrix,
             thresholds=frozen_array(np.zeros(size) if thresholds is None else thresholds, 1, "a layer's thresholds"),
             activation=shared,
-            name=name,
-            names=tuple(names) or ("",) * size,
+            name=str(name),
+            names=tuple(map(str, names)) or ("",) * size,
             overrides=MappingProxyType(own),
         )
         if len(self.thresholds) != size or len(self.names) != size or not all(0 <= i < size for i in own):

@@ -147,7 +147,7 @@ def _repeats(
 ) -> Iterator[Fault]:
     try:
         "".join(names).encode()
-    except (TypeError, UnicodeEncodeError):
+    except UnicodeEncodeError:
         yield Fault("wrong-type", path, f"the names of {what} must be text")
         return
     keys = list(map(key, names)) if key else names

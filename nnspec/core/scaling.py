@@ -14,7 +14,7 @@ class InputScaling:
     """Cells to input neurons: missing values, clipping, scaling and categories, in that order."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
-        self._fills = np.array([_fill(c) for c in inputs]) if any(c.missing is not None for c in inputs) else None
+        self._fills = np.array([c.missing_cell for c in inputs]) if any(c.missing is not None for c in inputs) else None
         self._bounds = np.array([c.bounds for c in inputs]).T if any(c.clip != NO_CLIP for c in inputs) else None
         self._lines = np.array([(c.offset, c.scale) for c in inputs]).T if any(c.is_scaled for c in inputs) else None
         self._curves = [(index, column) for index, column in enumerate(inputs) if column.points]
@@ -57,9 +57,3 @@ class OutputScaling:
         for index, column in self._curves:
             raw[index] = column.to_raw(values[index])
         return raw
-
-
-def _fill(column: Input) -> float:
-    if column.missing is None:
-        return np.nan
-    return column.categories.index(column.missing) if column.categories else float(column.missing)

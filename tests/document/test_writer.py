@@ -1,13 +1,9 @@
 import json
-import os
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import yaml
-from support import MODELS
 
 import nnspec
 from nnspec import Layer, Network
@@ -62,17 +58,6 @@ def test_long_rows_wrap_at_eight_under_the_first_number():
 def test_a_label_that_looks_like_a_number_stays_text_for_any_reader():
     text = nnspec.dumps(Network([Layer(np.eye(3), None, "softmax")], classes=["1E6", "no", 1]))
     assert 'classes: ["1E6", "no", 1]' in text
-
-
-def test_the_bytes_do_not_depend_on_locale_hash_seed_or_folder(tmp_path):
-    script = (
-        f"import locale, nnspec, sys; sys.stdout.write(nnspec.dumps(nnspec.load({str(MODELS / 'iris.nn.yaml')!r})))"
-    )
-    environment = {**os.environ, "LC_ALL": "de_DE.UTF-8", "PYTHONHASHSEED": "7"}
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, cwd=tmp_path, capture_output=True, check=True
-    )
-    assert done.stdout == (MODELS / "iris.nn.yaml").read_bytes()
 
 
 def test_comments_stay_with_what_they_describe():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from nnspec.core.columns import NO_CLIP, Input
@@ -72,7 +70,7 @@ def read_inputs(net: Network) -> list[str]:
         points = f"$p_input_points{index}" if column.points else "0"
         if column.points:
             parts.append(points_array(points, column.points))
-        numbers = map(number, (_missing(column), *column.bounds, column.offset, column.scale))
+        numbers = map(number, (column.missing_cell, *column.bounds, column.offset, column.scale))
         entries.append(f"{{{', '.join(numbers)}, {len(column.categories)}, {len(column.points)}, {points}}}")
     return [*parts, _INPUT_TYPE, array("static const struct $p_column $p_columns[$P_INPUTS]", entries), _INPUTS]
 
@@ -101,9 +99,3 @@ static int $p_write(double *y, double *output)
 
 def _is_plain(column: Input) -> bool:
     return not (column.is_scaled or column.categories) and column.clip == NO_CLIP and column.missing is None
-
-
-def _missing(column: Input) -> float:
-    if column.missing is None:
-        return math.nan
-    return column.categories.index(column.missing) if column.categories else float(column.missing)

@@ -48,8 +48,7 @@ def write(net: Network, name: str) -> Exported:
 
 def _inputs(g: Graph, x: str, columns: Sequence[Input]) -> str:
     if any(column.missing is not None for column in columns):
-        fills = [c.categories.index(c.missing) if c.missing in c.categories else c.missing for c in columns]
-        x = g("Where", g("IsNaN", x), np.array(fills, np.float64), x)  # None becomes NaN, which stays missing.
+        x = g("Where", g("IsNaN", x), np.array([column.missing_cell for column in columns], np.float64), x)
     lows, highs = np.array([column.bounds for column in columns]).T
     x = g("Max", x, lows) if np.isfinite(lows).any() else x
     x = g("Min", x, highs) if np.isfinite(highs).any() else x
