@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
-from math import isfinite
+from math import ceil, isfinite
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,9 @@ from nnspec.core.scaling import InputScaling, OutputScaling
 from nnspec.diagnostics import error, quote
 
 Step = Callable[[Array], object]
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = (
+    260_000  # With smaller blocks, numpy's calls get so short that threads queue for the interpreter's lock.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +60,9 @@ class Evaluator:
             self._matrices = [np.column_stack([a.weights, a.thresholds]).astype(dtype, copy=False) for a in layers]
         self._steps = [_activation_steps(layer) for layer in layers]
         self._widest = max(layer.size for layer in layers)
-        self._block = _block_rows(layers[0].inputs, self._widest)
+        self._most_rows = max(16, _BLOCK_VALUES // max(self._widest, layers[0].inputs // 8))
         # Taking a workspace off a list, and putting it back, are atomic. So no two threads ever share one.
         self._for_rows: list[_Workspace] = []
-        self._for_blocks: list[_Workspace] = []
 
     def run(self, cells: Array) -> Array:
         """Outputs for one row of cells, or for many. A result may be infinite or NaN."""
@@ -103,26 +104,21 @@ class Evaluator:
 
     def _run_blocks(self, cells: Array) -> tuple[Array, bool]:
         outputs = np.empty((len(cells), self._layers[-1].size), self._dtype)
-        starts = range(0, len(cells), self._block)
-        waiting = iter(starts)
+        workers = min(threads.cores(), 4 * len(cells) // self._most_rows) or 1  # A quarter block repays a thread.
+        size = _block_rows(len(cells), self._most_rows, workers)
+        waiting = iter(range(0, len(cells), size))
         finite: list[bool] = []
 
         def work() -> None:
+            space = None
             for start in waiting:
-                rows = slice(start, start + self._block)
-                if start + self._block > len(cells):
-                    space = self._workspace(len(cells) - start)
-                    finite.append(space.quietly(self._run_block, cells[rows], outputs[rows], space))
-                    continue
-                try:
-                    space = self._for_blocks.pop()
-                except IndexError:
-                    space = self._workspace(self._block)
-                finite.append(space.quietly(self._run_block, cells[rows], outputs[rows], space))
-                self._for_blocks.append(space)
+                block = cells[start : start + size]
+                if space is None or len(block) < size:
+                    space = self._workspace(len(block), borrowed=True)
+                finite.append(space.quietly(self._run_block, block, outputs[start : start + size], space))
 
-        if len(starts) > 1:
-            threads.run_on_cores(work, len(starts))
+        if workers > 1:
+            threads.run_on_cores(work, workers)
         else:
             work()
         return outputs, all(finite)
@@ -143,11 +139,12 @@ class Evaluator:
                 step(values)
         return self._scale_outputs(values) if self._scale_outputs else values
 
-    def _workspace(self, *rows: int) -> _Workspace:
+    def _workspace(self, *rows: int, borrowed: bool = False) -> _Workspace:
         """Layers take turns in two areas. Each area ends in its row of ones, and a layer lies right before that."""
         inputs, area = self._layers[0].inputs, self._widest + 1
         in_place = bool(rows) and 2 * inputs > self._layers[0].size  # Adding thresholds costs less than a copy.
-        memory = np.empty((2 * area + (0 if in_place else inputs + 1), *rows), self._dtype)
+        shape = (2 * area + (0 if in_place else inputs + 1), *rows)
+        memory = threads.scratch("layers", shape, self._dtype) if borrowed else np.empty(shape, self._dtype)
         memory[[area - 1, 2 * area - 1, -1] if rows else ...] = 1
         areas = [memory[:area], memory[area : 2 * area]]
         before = None if in_place else memory[2 * area :]
@@ -177,9 +174,10 @@ def _quiet_context() -> Context:
     return context
 
 
-def _block_rows(inputs: int, widest: int) -> int:
-    """An odd multiple of 8. At a power of two, the neurons' rows compete for the same cache lines."""
-    return min(2**14, _BLOCK_VALUES // max(widest, inputs // 8)) // 16 * 16 + 8
+def _block_rows(rows: int, most: int, workers: int) -> int:
+    """Equal shares, as an odd multiple of 8. At a power of two, the neurons would compete for the same cache lines."""
+    blocks = workers * ceil(rows / (most * workers)) or 1
+    return (ceil(rows / blocks) + 7) // 16 * 16 + 8
 
 
 def _with_thresholds(matrix: Array, inputs: Array, sums: Array) -> None:

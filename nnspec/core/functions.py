@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core import bulk_tanh
+from nnspec.core import bulk
 from nnspec.core.arrays import Array
 
 Points = tuple[tuple[float, float], ...]
@@ -52,7 +52,7 @@ def piecewise(u: Array, points: Points, outside: tuple[float, float]) -> None:
 
 def sigmoid(u: Array) -> None:
     one = _ONE[u.itemsize]
-    np.divide(one, np.add(np.exp(np.negative(u, u), u), one, u), u)
+    np.divide(one, np.add((bulk.exp if u.ndim > 1 else np.exp)(np.negative(u, u), u), one, u), u)
 
 
 def bipolar_sigmoid(u: Array) -> None:
@@ -61,10 +61,7 @@ def bipolar_sigmoid(u: Array) -> None:
 
 
 def tanh(u: Array) -> None:
-    if u.ndim > 1 and bulk_tanh.suits(u):
-        bulk_tanh.apply(u)
-    else:
-        np.tanh(u, u)
+    (bulk.tanh if u.ndim > 1 else np.tanh)(u, u)
 
 
 def exp(u: Array) -> None:

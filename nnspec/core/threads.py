@@ -1,7 +1,8 @@
-"""Running blocks of rows on every core."""
+"""Running blocks of rows on every core, each thread with memory of its own."""
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -10,18 +11,39 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nnspec.core.arrays import Array
+
+_MOST_SCRATCH_BYTES = 2**23
+_CACHE_LINE = 64
+_scratch = threading.local()
 _lock = threading.Lock()
 _restore = ExitStack()
 _callers = 0
 
 
-def run_on_cores(work: Callable[[], None], most: int) -> None:
-    """Call `work` on up to `most` threads at once, this one included."""
-    with _single_threaded_blas(), ThreadPoolExecutor() as pool:
-        others = [pool.submit(work) for _ in range(min(most, cores()) - 1)]
+def run_on_cores(work: Callable[[], None], workers: int) -> None:
+    """Call `work`, which takes jobs until none is left, on this thread and on others."""
+    with _single_threaded_blas():
+        others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1)]
         work()
         for other in others:
-            other.result()
+            if not other.cancel():
+                other.result()
+
+
+def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that is this thread's until it asks again for the same purpose. Fresh memory is slow to touch."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > _MOST_SCRATCH_BYTES:
+        return np.empty(shape, dtype)
+    memory = getattr(_scratch, purpose, None)
+    if memory is None or len(memory) < size:
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        setattr(_scratch, purpose, memory := memory[-memory.ctypes.data % _CACHE_LINE :])
+    return np.ndarray(shape, dtype, memory)
 
 
 def cores() -> int:
@@ -50,3 +72,9 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(max(1, cores() - 1), "nnspec")
