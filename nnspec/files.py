@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from nnspec import limits
 from nnspec.diagnostics import error, in_file
@@ -101,7 +102,7 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
         target = Path(os.path.realpath(path))
         temporary = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
         try:
-            with temporary.open("xb") as stream:
+            with io.BufferedWriter(_EagerFile(temporary, "xb")) as stream:
                 if target.exists():
                     temporary.chmod(stat.S_IMODE(target.stat().st_mode))
                 yield stream
@@ -110,6 +111,16 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+class _EagerFile(io.FileIO):
+    """Has the system start storing each large write at once, so that the closing fsync has little to wait for."""
+
+    def write(self, data: Any) -> int:
+        size = super().write(data)
+        if size > 2**16 and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self.fileno(), self.tell() - size, size, os.POSIX_FADV_DONTNEED)
+        return size
 
 
 def write_atomically(path: PathLike, data: bytes) -> None:
