@@ -53,7 +53,8 @@ def _peak(job: Job) -> int:
 
 def _command(*arguments: object, status: int = 0) -> Job:
     def job() -> None:
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
+        results = io.TextIOWrapper(io.BytesIO())
+        with contextlib.redirect_stdout(results), contextlib.redirect_stderr(io.StringIO()) as errors:
             if (main(list(map(str, arguments)), standalone_mode=False) or 0) != status:
                 raise RuntimeError(f"nnspec {arguments} did not exit with {status}: {errors.getvalue()}")
 

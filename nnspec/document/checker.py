@@ -53,7 +53,7 @@ def check(text: str, file: str | None, warn: bool, fast: bool = True) -> Checked
             mended = {diagnostic.line for diagnostic in checked.diagnostics}
             found = [d for d in found if d.line not in mended and not (parsed.guessed and d.code == "missing-key")]
         checked.diagnostics += found
-    failed = any(diagnostic.severity == "error" for diagnostic in checked.diagnostics)
+    failed = not is_json and any(diagnostic.severity == "error" for diagnostic in checked.diagnostics)
     if failed and (cause := key_in_json_list(text)) and not any(placed.span < cause.span for placed, _ in syntax):
         checked.diagnostics = [to_diagnostic(cause, text, file)]
     checked.diagnostics.sort(key=lambda d: (d.code == "more-findings", d.line, d.column))

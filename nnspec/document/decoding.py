@@ -14,6 +14,7 @@ from nnspec.files import unix_lines
 _JSON_ONLY = re.compile(
     r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", flags=re.ASCII
 )
+_ROW = re.compile(r'"weights": ?\[[^\]]*+\]?')
 _JSON_START = re.compile(r'\s*\{\s*"')
 
 
@@ -33,13 +34,20 @@ def prepare(text: str) -> tuple[str, bool]:
     text = unix_lines(text.removeprefix("\ufeff"))
     if not _JSON_START.match(text):
         return text, False
-    try:
-        orjson.loads(text)
-    except orjson.JSONDecodeError:
+    # The rows are most of the text, and do not decide the matter unless they may hold a comment.
+    if not ("#" not in text and _is_json(_ROW.sub('"weights": []', text))) and not _is_json(text):
         return text, False
     if not text.isascii() or "\\" in text or "\x7f" in text:
         text = _JSON_ONLY.sub(_yaml_escape, text)
     return text.replace("\t", " "), True
+
+
+def _is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
 
 
 def _yaml_escape(match: re.Match[str]) -> str:
