@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from nnspec.core.columns import NO_CLIP, Cell, Column, Input, Label, default_inputs
+from nnspec.core.columns import NO_CLIP, Cell, Column, Input, Label, all_floats, default_inputs
 from nnspec.core.functions import Points
 from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
 
@@ -47,6 +47,7 @@ def examples(net: Network) -> Iterator[Fault]:
         "input": (("inputs",), ("layers", 0, "neurons")),
         "output": (("layers", len(net.layers) - 1, "neurons"),),
     }
+    numeric = bool(net.examples) and not any(column.categories for column in net.inputs)
     for index, example in enumerate(net.examples):
         subject = f"example {index + 1}"
         sides = (("input", example.input, len(net.inputs)), ("output", example.output, net.layers[-1].size))
@@ -56,7 +57,7 @@ def examples(net: Network) -> Iterator[Fault]:
                 message = f"{subject} has {count(len(values), key + ' value')}, but the model has {count(wanted, key)}"
                 yield Fault("example-size", path, message, relies_on=basis[key])
             yield from finite(values, path, f"the {key} of {subject}")
-        if len(example.input) == len(net.inputs):
+        if len(example.input) == len(net.inputs) and not (numeric and all_floats(example.input)):
             for position, (column, value) in enumerate(zip(net.inputs, example.input, strict=True)):
                 if reason := _unfit(column, value):
                     place = ("examples", index, "input", position)
@@ -88,7 +89,7 @@ def point_order(points: Points, path: KeyPath, subject: str, invertible: bool) -
 
 def _is_finite(value: Any) -> bool:
     if isinstance(value, tuple):
-        return all(map(_is_finite, value))
+        return all(map(math.isfinite if all_floats(value) else _is_finite, value))
     return not isinstance(value, float) or math.isfinite(value)
 
 

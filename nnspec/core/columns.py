@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -101,6 +102,11 @@ class Example:
 @lru_cache(maxsize=8)
 def default_inputs(count: int) -> tuple[Input, ...]:
     return tuple(Input(f"x{number}") for number in range(1, count + 1))
+
+
+def all_floats(values: Iterable[object]) -> bool:
+    """A quick way past the checks and conversions that only other values need."""
+    return set(map(type, values)) == {float}
 
 
 def plain_label(value: float | Label) -> Label:

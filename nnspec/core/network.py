@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +15,7 @@ from nnspec import limits
 from nnspec.core import names, rules
 from nnspec.core.activations import ChainLike
 from nnspec.core.arrays import Array, frozen_array, to_float32
-from nnspec.core.columns import Example, Input, Label, Output, plain_label
+from nnspec.core.columns import Example, Input, Label, Output, all_floats, plain_label
 from nnspec.core.evaluator import Evaluator, LayerTrace, require_finite
 from nnspec.core.layer import Layer
 from nnspec.core.rows import RowReader
@@ -84,7 +84,7 @@ class Network:
             _metadata=deepcopy(dict(metadata or {})),
             precision=precision,
             tolerance=float(tolerance),
-            examples=tuple(_plain_example(example, columns) for example in examples),
+            examples=tuple(_plain_examples(examples, columns)),
         )
         vars(self)["cutoff"] = self.default_cutoff if cutoff is None else float(cutoff)
         if check and (faults := list(rules.faults(self))):
@@ -199,8 +199,10 @@ class Network:
         return f"<Network {self.name + ' ' if self.name else ''}{'-'.join(map(str, self.topology))}>"
 
 
-def _plain_example(example: Example, inputs: Sequence[Input]) -> Example:
-    cells = tuple(example.input)
-    if len(cells) == len(inputs):
-        cells = tuple(map(Input.plain_cell, inputs, cells))
-    return Example(cells, None if example.output is None else tuple(map(float, example.output)))
+def _plain_examples(examples: Sequence[Example], inputs: Sequence[Input]) -> Iterator[Example]:
+    numeric = len(examples) and not any(column.categories for column in inputs)
+    for example in examples:
+        cells = tuple(example.input)
+        if len(cells) == len(inputs) and not (numeric and all_floats(cells)):
+            cells = tuple(map(Input.plain_cell, inputs, cells))
+        yield Example(cells, None if example.output is None else tuple(map(float, example.output)))

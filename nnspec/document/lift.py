@@ -24,7 +24,7 @@ from nnspec.document.scalars import KEYWORDS
 
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
 _START = re.compile(
-    r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)\"?:(?: +\[|(?=\n(?P<items> *)- ))"
+    r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)(?:\":\[|\"?: +\[|:(?=\n(?P<items> *)- ))"
     r"|neurons"
 )
 _NOT_NAMES = KEYWORDS.keys() - {""}

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nnspec.core.columns import all_floats
 from nnspec.diagnostics import KeyPath
 from nnspec.document.lift import Run
 
@@ -97,7 +98,8 @@ class _Shapes:
         if kind is dict:
             return tuple([(name, self._shape(item, name)) for name, item in value.items()])
         if kind is list:
-            return min(len(value), _LONGEST_COUNTED_LIST), frozenset(self._group(value, key))
+            is_row = key not in _KEYS_WITH_BOUNDS and all_floats(value)
+            return min(len(value), _LONGEST_COUNTED_LIST), "numbers" if is_row else frozenset(self._group(value, key))
         return kind.__name__
 
 
