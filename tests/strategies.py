@@ -12,9 +12,9 @@ from nnspec.core.functions import FUNCTIONS
 law = settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 AWKWARD_TEXT = [
-    "no", "null", "1e5", "010", "1_000", "2024-01-01", "a: b", "# no comment", "a #b", "[x]", "- x", "*x", "'", '"', " x ",
-    "two\nlines", "ends\n", "tab\t", "\u2028", "\x85", "größe", "😀", "weights: [1, 2]", "<<", "=", "~", "a,b", "\\",
-    "x\n      - name: n1\n        weights: [1.0]\n        threshold: 0.0\n",
+    "no", "null", "1e5", "010", "1_000", "2024-01-01", "a: b", "# no comment", "a #b", "[x]", "- x", "*x", "'", '"',
+    " x ", "two\nlines", "ends\n", "tab\t", "\u2028", "\x85", "größe", "😀", "weights: [1, 2]", "<<", "=", "~",
+    "a,b", "\\", "x\n      - name: n1\n        weights: [1.0]\n        threshold: 0.0\n",
 ]  # fmt: skip
 texts = st.sampled_from(AWKWARD_TEXT) | st.text(min_size=1, max_size=6) | st.from_regex(r"[a-z]{1,5}", fullmatch=True)
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2) | st.integers(-3, 3).map(float)

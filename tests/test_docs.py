@@ -8,9 +8,9 @@ import subprocess
 import sysconfig
 
 import pytest
+from support import MODELS, ROOT
 
 import nnspec
-from support import MODELS, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)

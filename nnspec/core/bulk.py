@@ -16,7 +16,7 @@ from nnspec.core.threads import scratch
 
 _SIZES = range(2**12, 2**19)  # Below, the calls cost more than they save. Above, the scratch space would be a burden.
 _STEP = 2.0**-10
-# Floats of this size are one step apart. So adding it rounds to the grid, and leaves the point's number in the low bits.
+# Floats of this size are one step apart. Adding it rounds to the grid, and leaves the point's number in the low bits.
 _ROUNDER = 1.5 * 2**52 * _STEP
 _TANH_REACH = 20  # From here on, tanh is 1 to the last bit.
 _EXP_REACH = 64

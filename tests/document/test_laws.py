@@ -19,8 +19,8 @@ from nnspec.files import Source
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
 SLIPS = [
-    "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", ":", '"', "x", "0", "010", ".", "e999", "true", "null", "|\n", "{",
-    "&a ", "*a", "\N{MINUS SIGN}", "weights: [1, 2]", "  threshold: 1\n", "-0",
+    "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", ":", '"', "x", "0", "010", ".", "e999", "true", "null",
+    "|\n", "{", "&a ", "*a", "\N{MINUS SIGN}", "weights: [1, 2]", "  threshold: 1\n", "-0",
 ]  # fmt: skip
 
 
