@@ -12,70 +12,22 @@ neighbouring layer. An elementwise setting is one number, or one for each value.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec import limits
-from nnspec.core.activations import Activation, Chain, ChainLike, chain
+from nnspec.core.activations import ChainLike, chain
+from nnspec.core.affine import Affine
 from nnspec.core.arrays import Array, all_finite, frozen_array, to_float32
 from nnspec.core.columns import Input, Output
-from nnspec.core.layer import Layer
+from nnspec.core.draft import Chains, Draft, clamp, sharpened, tidied
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, error, listing
 
-_IDENTITY = Activation("identity")
-_LARGEST = float(np.finfo(np.float64).max)
 _quietly = np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
-
-
-@dataclass(frozen=True)
-class _Line:
-    """Elementwise scaling, as x * factor + shift and as (x - offset) / scale: whichever the source has stays exact."""
-
-    factor: Any = 1.0
-    shift: Any = 0.0
-    offset: Any = 0.0
-    scale: Any = 1.0
-
-    def then(self, other: _Line) -> _Line:
-        factor, shift = self.factor * other.factor, self.shift * other.factor + other.shift
-        return _Line(factor, shift, self.offset + other.offset * self.scale, self.scale * other.scale)
-
-    @property
-    def is_plain(self) -> bool:
-        return bool(np.all(self.factor == 1) and np.all(self.shift == 0))
-
-    @property
-    def is_invertible(self) -> bool:
-        return bool(np.all(np.isfinite(self.scale) & np.isfinite(self.offset) & (self.scale != 0)))
-
-    def can_undo(self, values: Array) -> bool:
-        """Whether raw numbers exist that scale to these. Beside a huge offset they are lost in rounding."""
-        again = (values * self.scale + self.offset - self.offset) / self.scale
-        return self.is_invertible and np.allclose(again, values, rtol=1e-10, atol=1e-10)
-
-
-@dataclass
-class _Draft:
-    weights: Array
-    thresholds: Array | None
-    name: str = ""
-    chains: list[Chain] = field(default_factory=lambda: [()])
-    """One for the whole layer, or one for each neuron."""
-    folded: bool = False
-    added: bool = False
-
-    def finish(self) -> Layer:
-        chains = [steps or (_IDENTITY,) for steps in self.chains]
-        shared = Counter(chains).most_common(1)[0][0]
-        own = {neuron: steps for neuron, steps in enumerate(chains) if steps != shared}
-        return Layer(self.weights, self.thresholds, shared, self.name, overrides=own)
 
 
 class Builder:
@@ -87,9 +39,9 @@ class Builder:
         """How many values the next operation receives."""
         self._float32 = float32
         self._bounds: tuple[Any, Any] = (-np.inf, np.inf)
-        self._leading = _Line()
-        self._pending = _Line()
-        self._drafts: list[_Draft] = []
+        self._leading = Affine()
+        self._pending = Affine()
+        self._drafts: list[Draft] = []
         self._parameters = 0
 
     @_quietly
@@ -98,7 +50,7 @@ class Builder:
         offset, scale = self._each(offset, "an offset"), self._each(scale, "a scale")
         if not scale.all():
             raise error("invalid-value", "the model divides by a scale of 0")
-        self._pending = self._pending.then(_Line(1 / scale, -offset / scale, offset, scale))
+        self._pending = self._pending.then(Affine(1 / scale, -offset / scale, offset, scale))
 
     @_quietly
     def affine(self, factor: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> None:
@@ -107,7 +59,7 @@ class Builder:
         if self._is_bare and self._drafts[-1].thresholds is None and self._pending.is_plain and (factor == 1).all():
             self._drafts[-1].thresholds = np.broadcast_to(shift, self.width)
         else:
-            self._pending = self._pending.then(_Line(factor, shift, -shift / factor, 1 / factor))
+            self._pending = self._pending.then(Affine(factor, shift, -shift / factor, 1 / factor))
 
     @_quietly
     def batch_norm(
@@ -123,7 +75,7 @@ class Builder:
         low, high = self._each(low, "a bound", -np.inf), self._each(high, "a bound", np.inf)
         low, high = np.broadcast_arrays(np.minimum(low, high), high)
         if self._drafts or not (self._pending.can_undo(low) and self._pending.can_undo(high)):
-            self._activate(list(map(_clamp, low.tolist(), high.tolist())))
+            self._activate(list(map(clamp, low.tolist(), high.tolist())))
         else:
             ends = [bound * self._pending.scale + self._pending.offset for bound in (low, high)]
             first, second = (np.clip(bound, np.minimum(*ends), np.maximum(*ends)) for bound in self._bounds)
@@ -141,10 +93,8 @@ class Builder:
         self._reserve(len(matrix))
         self._settle()
         self.width = len(matrix)
-        draft = _Draft(matrix, None if bias is None else np.broadcast_to(self._each(bias, "a bias"), self.width), name)
-        if not (line := self._take_pending()).is_plain:
-            shifts = (matrix * line.shift).sum(axis=1)  # Unlike BLAS, this adds in one order on every machine.
-            draft.weights, draft.thresholds, draft.folded = matrix * line.factor, _bias(draft) + shifts, True
+        draft = Draft(matrix, None if bias is None else np.broadcast_to(self._each(bias, "a bias"), self.width), name)
+        draft.scale_inputs(self._take_pending())
         self._drafts.append(draft)
 
     def activation(self, spec: ChainLike) -> None:
@@ -198,39 +148,31 @@ class Builder:
         return bool(self._drafts) and not any(self._drafts[-1].chains)
 
     @_quietly
-    def _activate(self, chains: list[Chain]) -> None:
-        chains = _shared([tuple(step for step in steps if step != _IDENTITY) for steps in chains])
+    def _activate(self, chains: Chains) -> None:
+        chains = tidied(chains)
         if not any(chains):
             return
         if self._drafts and not np.any(self._pending.shift) and not self._pending.is_plain:
             chains = self._with_sharpness(chains)
-        if not self._drafts or not self._pending.is_plain or not _can_follow(self._drafts[-1].chains, chains):
+        if not self._drafts or not self._pending.is_plain or not self._drafts[-1].can_append(chains):
             self._open_layer()
-        last = self._drafts[-1]
-        size = max(len(last.chains), len(chains))
-        last.chains = _shared([last.chains[i % len(last.chains)] + chains[i % len(chains)] for i in range(size)])
+        self._drafts[-1].append(chains)
 
-    def _with_sharpness(self, chains: list[Chain]) -> list[Chain]:
+    def _with_sharpness(self, chains: Chains) -> Chains:
         """Take a pending factor as sharpness, unless it would split up a layer where folding would do."""
         factors = np.broadcast_to(self._pending.factor, self.width).tolist()
         if len(set(factors)) > 1 and len(chains) == 1 and (self._is_bare or any(a.layer_wide for a in chains[0])):
             return chains
         self._take_pending()
-        return _shared([_sharpened(chains[i % len(chains)], factor) for i, factor in enumerate(factors)])
+        return tidied([sharpened(chains[i % len(chains)], factor) for i, factor in enumerate(factors)])
 
     def _open_layer(self) -> None:
         """Make the last layer one without an activation, with the pending scaling folded into it."""
         if not self._is_bare:
             self._reserve(self.width)
             self._settle()
-            self._drafts.append(_Draft(np.eye(self.width), None, added=True))
-        last = self._drafts[-1]
-        if not (line := self._take_pending()).is_plain:
-            last.weights, last.thresholds = (
-                (last.weights.T * line.factor).T + 0.0,
-                _bias(last) * line.factor + line.shift,
-            )
-            last.folded = not last.added
+            self._drafts.append(Draft(np.eye(self.width), None, added=True))
+        self._drafts[-1].scale_sums(self._take_pending())
 
     def _settle(self) -> None:
         """Before a new layer, give the pending scaling to the inputs or to a layer without an activation."""
@@ -239,9 +181,9 @@ class Builder:
         elif self._is_bare:
             self._open_layer()
 
-    def _take_pending(self) -> _Line:
-        line, self._pending = self._pending, _Line()
-        return line
+    def _take_pending(self) -> Affine:
+        scaling, self._pending = self._pending, Affine()
+        return scaling
 
     def _reserve(self, neurons: int) -> None:
         self._parameters += neurons * (self.width + 1)
@@ -254,34 +196,6 @@ class Builder:
         if not all_finite(array[array != open_end]):
             raise error("not-finite", f"{what} in the model is not a finite number")
         return array
-
-
-def _bias(draft: _Draft) -> Array:
-    return np.zeros(len(draft.weights)) if draft.thresholds is None else draft.thresholds
-
-
-@lru_cache(maxsize=64)
-def _clamp(low: float, high: float) -> Chain:
-    if high == np.inf and low in (0, -np.inf):
-        return (Activation("relu"),) if low == 0 else ()
-    return (Activation("clamp", min=max(low + 0.0, -_LARGEST), max=min(high + 0.0, _LARGEST)),)
-
-
-def _shared(chains: list[Chain]) -> list[Chain]:
-    return chains[:1] if len(set(chains)) == 1 else chains
-
-
-@lru_cache(maxsize=64)
-def _sharpened(steps: Chain, factor: float) -> Chain:
-    if factor == 1:
-        return steps
-    first, *rest = steps or (_IDENTITY,)
-    return (Activation(first.function, sharpness=first.sharpness * factor + 0.0, **dict(first.parameters)), *rest)
-
-
-def _can_follow(before: list[Chain], after: list[Chain]) -> bool:
-    """A layer cannot hold both a layer-wide function and neurons with activations of their own."""
-    return len(before) == len(after) == 1 or not any(step.layer_wide for steps in before + after for step in steps)
 
 
 def _columns(names: Sequence[str], what: str, size: int, *settings: Any) -> list[tuple[Any, ...]]:

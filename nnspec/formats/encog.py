@@ -19,7 +19,9 @@ from nnspec.core.builder import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
-from nnspec.formats.lines import Line, Lines, Settings, check_topology
+from nnspec.formats.text.line import Line
+from nnspec.formats.text.lines import Lines, check_topology
+from nnspec.formats.text.settings import Settings
 
 _KEYS = ("hasContext", "layerCounts", "layerFeedCounts", "layerIndex", "weightIndex", "output", "weights")
 _PACKAGE = "org.encog.engine.network.activation."

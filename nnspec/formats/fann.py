@@ -21,7 +21,9 @@ from nnspec.core.builder import Builder
 from nnspec.diagnostics import error
 from nnspec.files import Source
 from nnspec.formats.base import Imported
-from nnspec.formats.lines import Line, Lines, Settings, check_topology, neuron_label
+from nnspec.formats.text.line import Line
+from nnspec.formats.text.lines import Lines, check_topology, neuron_label
+from nnspec.formats.text.settings import Settings
 
 _SCALING = ("mean", "deviation", "new_min", "factor")
 _KEYS = {

@@ -18,7 +18,9 @@ from nnspec.diagnostics import count, error
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
 from nnspec.formats.fixed_functions import folded_matrices, refuse_unheld
-from nnspec.formats.lines import Line, Lines, Rows, check_topology, neuron_label, spell_rows
+from nnspec.formats.text.line import Line
+from nnspec.formats.text.lines import Lines, check_topology, neuron_label
+from nnspec.formats.text.spelling import Rows, spell_rows
 
 _NO_BOUND = sys.float_info.max
 _SCALING_LINES = ("the inputs' minima", "the inputs' maxima", "the means", "the ranges")

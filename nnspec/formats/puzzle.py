@@ -16,7 +16,8 @@ from nnspec.diagnostics import count, error, listing
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
 from nnspec.formats.fixed_functions import folded_matrices, refuse_unheld
-from nnspec.formats.lines import Lines, Rows, check_topology, spell_rows
+from nnspec.formats.text.lines import Lines, check_topology
+from nnspec.formats.text.spelling import Rows, spell_rows
 
 _ACTIVATION = Activation("bipolar_sigmoid", sharpness=2.0)
 _TANH_SLOPES = {"tanh": 1.0, "bipolar_sigmoid": 0.5}

@@ -6,11 +6,9 @@ import math
 import re
 from collections.abc import Sequence
 
-import numpy as np
-import orjson
-
 from nnspec.core.arrays import Array
 from nnspec.diagnostics import shorten
+from nnspec.formats.text.spelling import spell
 
 _LONGEST_STRING = 4095  # The most that C99 promises, and that -pedantic lets pass.
 # Besides quotes and backslashes: trigraphs start with ?, comments start and end with *, and $ marks the prefix.
@@ -32,8 +30,7 @@ def number(value: float) -> str:
 
 def rows(matrix: Array, suffix: str = "") -> str:
     """An initialiser's lines for finite numbers. Each row starts a line, and wraps at eight numbers."""
-    flat = np.ascontiguousarray(matrix, np.float64).ravel()
-    words = orjson.dumps(flat, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].split(",")
+    words = spell(matrix)
     width, comma = matrix.shape[-1], f"{suffix}, "
     return "\n".join(
         f"    {comma.join(words[start : min(start + 8, row + width)])}{suffix},"

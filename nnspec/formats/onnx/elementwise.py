@@ -8,43 +8,14 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from nnspec.formats.onnx import patterns
-from nnspec.formats.onnx.folding import cast_constant, cast_type, operands
-from nnspec.formats.onnx.lanes import Cell, Lane, Step, Steps, Unfit, activation, add, divide, is_flow, multiply
+from nnspec.formats.onnx.broadcasting import each
+from nnspec.formats.onnx.casts import as_float
+from nnspec.formats.onnx.folding import operands
+from nnspec.formats.onnx.lanes import Lane, Step, Steps, Unfit, activation, add, divide, multiply
 from nnspec.formats.onnx.nodes import Node, Operator
 from nnspec.formats.onnx.parsing import Tensor
-
-_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
-
-
-def each(node: Node, rule: Callable[..., Lane], *tensors: Any) -> Tensor:
-    """Apply a rule to every element. It gets lanes from flows and numbers from constants."""
-    shape = np.broadcast_shapes(*map(np.shape, tensors))
-    node.require(shape)
-    rows: list[list[int]] = []
-    arguments: list[list[Any]] = []
-    for tensor in tensors:
-        spread = np.broadcast_to(tensor, shape).ravel()
-        if is_flow(tensor):
-            rows.append([cell.row for cell in spread])
-            arguments.append([cell.lane for cell in spread])
-        elif node.op != "Where" and np.isnan(spread).any():  # There it leaves a missing value missing.
-            raise ValueError("a constant is NaN")
-        else:
-            arguments.append(spread.astype(np.float64).tolist())
-    if any(other != rows[0] for other in rows[1:]):
-        raise Unfit("mixes the rows of a batch")
-    half = len(rows[0]) // 2
-    twice = all(values[:half] == values[half:] for values in arguments)  # The usual case: two rows, treated alike.
-    lanes = list(map(rule, *(values[:half] for values in arguments))) * 2 if twice else map(rule, *arguments)
-    return np.fromiter(map(Cell, rows[0], lanes), object).reshape(shape)
-
-
-def as_float(lane: Lane) -> Lane:
-    """The same number, no longer subject to integer arithmetic."""
-    return lane.back() if lane.last.kind == "integer" else lane
 
 
 def plus(a: Any, b: Any) -> Lane:
@@ -145,33 +116,6 @@ def _gelu(node: Node, lane: Lane) -> Lane:
     return lane.then(activation("gelu"))
 
 
-def _cast(node: Node) -> Tensor:
-    to = cast_type(node)
-
-    def rule(lane: Lane) -> Lane:
-        if to in (TensorProto.FLOAT, TensorProto.DOUBLE):
-            return as_float(lane)
-        if to in _INTEGERS and (lane.stage.kind == "ArgMax" or lane.last.kind == "integer"):
-            return lane
-        whole = lane.last.kind == "activation" and lane.last.value.function == "step"
-        whole = whole and {lane.last.value["low"], lane.last.value["high"]} <= {0, 1}
-        if whole and to == TensorProto.BOOL:
-            return lane
-        kind = ("integer" if whole else "truncate") if to in _INTEGERS else "cast"
-        return lane.then(Step(kind, node=f"{node.label}, to {TensorProto.DataType.Name(to).lower()},"))
-
-    if not is_flow(node.inputs[0]):
-        return cast_constant(node)
-    if is_flow(node.inputs[-1]) and node.op == "CastLike" and not _is_surely_float(node.inputs[-1].item(0).lane):
-        raise Unfit("casts to the type of a comparison, an integer or a label")
-    return each(node, rule, node.inputs[0])
-
-
-def _is_surely_float(lane: Lane) -> bool:
-    kind = lane.last.value.function if lane.last.kind == "activation" else lane.last.kind
-    return lane.stage.kind != "ArgMax" and kind not in ("step", "is nan", "integer", "truncate", "cast", "text")
-
-
 def _clip_node(node: Node) -> Tensor:
     largest = float(np.finfo(np.float32).max)  # What old opsets give for no bound.
     bounds = (node.constant(1, "min"), -math.inf), (node.constant(2, "max"), math.inf)
@@ -246,8 +190,6 @@ _RULES: dict[str, Callable[..., Lane]] = {
 OPERATORS: dict[str, Operator] = {
     **dict.fromkeys(_RULES, lambda node: each(node, partial(_RULES[node.op], node), *operands(node))),
     "BatchNormalization": _batch_norm,
-    "Cast": _cast,
-    "CastLike": _cast,
     "Clip": _clip_node,
     "Imputer": _imputer,
     "Scaler": _scaler,

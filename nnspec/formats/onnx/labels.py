@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.columns import Input, Label
-from nnspec.formats.onnx.elementwise import each
+from nnspec.formats.onnx.broadcasting import each
 from nnspec.formats.onnx.lanes import Lane, Step, Unfit
 from nnspec.formats.onnx.nodes import Node, Operator
 from nnspec.formats.onnx.parsing import Tensor

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from nnspec.formats.onnx.elementwise import each, plus
+from nnspec.formats.onnx.broadcasting import each
+from nnspec.formats.onnx.elementwise import plus
 from nnspec.formats.onnx.folding import reduced_axes
 from nnspec.formats.onnx.lanes import Stage, Unfit, flow, is_flow, rows_and_lanes
 from nnspec.formats.onnx.layout import as_matrix

@@ -17,7 +17,7 @@ from nnspec.diagnostics import shorten
 from nnspec.files import Source
 from nnspec.formats.base import NoReference
 from nnspec.formats.onnx.batches import Feed
-from nnspec.formats.onnx.elementwise import as_float
+from nnspec.formats.onnx.casts import as_float
 from nnspec.formats.onnx.lanes import Lane, is_flow
 from nnspec.formats.onnx.parsing import Tensor, needed_nodes, opsets, parse, parts, to_array
 from nnspec.formats.onnx.reader import Reading, follow

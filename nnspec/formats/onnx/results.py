@@ -10,7 +10,7 @@ from onnx import GraphProto, TensorProto
 
 from nnspec.core.columns import Label
 from nnspec.diagnostics import error, listing, quote
-from nnspec.formats.onnx.elementwise import as_float
+from nnspec.formats.onnx.casts import as_float
 from nnspec.formats.onnx.labels import Zipped
 from nnspec.formats.onnx.lanes import Lane, Unfit, add, is_flow, multiply, rows_and_lanes
 from nnspec.formats.onnx.parsing import Tensor

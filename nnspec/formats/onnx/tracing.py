@@ -14,13 +14,13 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from nnspec import limits
 from nnspec.diagnostics import NnspecError, error, quote, shorten
-from nnspec.formats.onnx import elementwise, folding, labels, layers, layout, nodes
+from nnspec.formats.onnx import casts, elementwise, folding, labels, layers, layout, nodes
 from nnspec.formats.onnx.batches import Batch
 from nnspec.formats.onnx.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
 from nnspec.formats.onnx.nodes import Budget, Node, Operator
 from nnspec.formats.onnx.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
 
-_ON_FLOWS = labels.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
+_ON_FLOWS = labels.OPERATORS | casts.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
 _KNOWN = {"If", *_ON_FLOWS, *layout.OPERATORS, *folding.OPERATORS}
 _MARKS: dict[int, str] = {TensorProto.INT32: "integer", TensorProto.INT64: "integer", TensorProto.STRING: "text"}
 

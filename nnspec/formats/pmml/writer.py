@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
-import orjson
 
 from nnspec.core.arrays import all_finite
 from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
@@ -17,6 +16,7 @@ from nnspec.diagnostics import count, quote
 from nnspec.formats.base import Detail, Exported
 from nnspec.formats.pmml.lowering import PlainLayer, lower
 from nnspec.formats.pmml.stages import refusal
+from nnspec.formats.text.spelling import spell
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = {"optype": "continuous", "dataType": "double"}
@@ -163,7 +163,7 @@ def _layer(layer: PlainLayer, position: int) -> Lines:
     for index, row in enumerate(layer.rows):
         if not (all_finite(row.weights) and np.isfinite(row.bias)):
             raise refusal("an activation's settings here: folded into the weights, they are too large")
-        numbers = orjson.dumps(row.weights, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].split(",")
+        numbers = spell(row.weights)
         connections = '"/>\n'.join(map(str.__add__, starts[row.first : row.first + len(numbers)], numbers))
         neurons.append([f'<Neuron id="{position}.{index}" bias="{row.bias}">\n{connections}"/>', "</Neuron>"])
     return _element(
