@@ -47,10 +47,10 @@ def random_input(name, rng):
     return Input(name, **random_scaling(rng), clip=clip, missing=rng.normal() * 2 if rng.random() < 0.5 else None)
 
 
-def random_model(seed, functions, mixable=None):
-    """Every kind of column, chains of `functions`, and layers whose neurons each have their own from `mixable`."""
+def random_model(seed, functions):
+    """Every kind of column, chains of `functions`, and layers whose neurons each have their own."""
     rng = np.random.default_rng(seed)
-    mixable = mixable or [name for name in functions if not FUNCTIONS[name].layer_wide]
+    mixable = [name for name in functions if not FUNCTIONS[name].layer_wide]
 
     def chain(names):
         # A normalisation of signed values is near 0 / 0 too often for a comparison to say anything.
@@ -73,8 +73,8 @@ def random_model(seed, functions, mixable=None):
     return Network(layers, inputs=inputs, outputs=outputs, **settings)
 
 
-def models(functions, mixable=None):
-    return st.integers(0, 2**32).map(lambda seed: random_model(seed, functions, mixable))
+def models(functions):
+    return st.integers(0, 2**32).map(lambda seed: random_model(seed, functions))
 
 
 def finite_probes(net, rows=40):

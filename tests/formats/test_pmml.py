@@ -105,6 +105,14 @@ TWO = layer({"p": (0, {"i0": 1}), "q": (1, {"i0": -2})})
 # A file, and rows with the outputs that it must give.
 VALID = {
     "columns by name": (pmml(ref("a"), ref("b")), [({"b": 2, "a": 1}, 21)]),
+    "layers side by side": (
+        pmml(
+            layers=TWO
+            + layer({"r": (0, {"i0": 1})}, 'activationFunction="cosine"')
+            + layer({"o": (0, {"r": 10, "q": 1})})
+        ),
+        [({"a": 2}, 10 * math.cos(2) - 3)],
+    ),
     "scaler": (pmml(ref("s"), local=STANDARD), [({"a": 0.7}, 2)]),
     "min-max": (pmml(apply("+", apply("*", ref("a"), 4), 3)), [({"a": 2}, 11)]),
     "constant first": (pmml(apply("-", 1, apply("*", 2, ref("a")))), [({"a": 3}, -5)]),

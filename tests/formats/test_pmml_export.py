@@ -15,7 +15,6 @@ from nnspec.formats.pmml import read, write
 
 REFUSED = ["elu", "gelu", "silu", "softplus", "log_softmax"]
 WRITTEN = [name for name in FUNCTIONS if name not in REFUSED]
-MIXABLE = ["identity", "mean", "relu", "leaky_relu", "clamp", "piecewise"]
 
 
 def read_back(net):
@@ -33,6 +32,8 @@ def special_cases():
     return [
         Network([Layer(weights, None, "step", overrides=steps)]),
         Network([Layer(weights, None, "tanh", overrides={1: "bipolar_sigmoid", 2: ["relu", "tanh"]})]),
+        Network([Layer(weights, [1, 2, 3], "tanh", overrides={1: "sigmoid"}), Layer(np.eye(3), None, "softmax")]),
+        Network([Layer(weights, None, "identity", overrides={**steps, 0: ["relu", "sine"]})], classes=[1, 2, 3]),
         Network([Layer(weights, None, ["sigmoid", "softmax", "simplemax"])]),
         Network([Layer([[1, 2]], None, "sigmoid"), Layer([[-1], [1]], [1, 0], "identity")], classes=["a", "b"]),
         random_network([2, 1], "sigmoid", classes=["no", "yes"]),
@@ -48,7 +49,7 @@ def assert_alike(net):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(models(WRITTEN, MIXABLE))
+@given(models(WRITTEN))
 def test_the_export_evaluates_like_its_source(net):
     assert_alike(net)
 
@@ -85,7 +86,7 @@ def assert_pypmml_agrees(pypmml, net):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_pypmml_agrees_on_random_models(pypmml, seed):
-    assert_pypmml_agrees(pypmml, random_model(seed, WRITTEN, MIXABLE))
+    assert_pypmml_agrees(pypmml, random_model(seed, WRITTEN))
 
 
 @pytest.mark.parametrize("net", each_function() + special_cases())
@@ -143,7 +144,6 @@ def test_an_output_named_like_an_input_is_renamed_and_listed(tmp_path):
     ("net", "named"),
     [
         *((random_network([2, 2], name), name) for name in REFUSED),
-        (Network([Layer([[1], [2]], None, "tanh", overrides={1: "sigmoid"})]), "per-neuron activations of output"),
         (random_network([1, 1], {"function": "piecewise", "points": [[0, 0], [1, 1]], "outside": [0, 2]}), "piecewise"),
         (random_network([1, 1], inputs=[Input("a\0b")]), "XML forbids"),
         (Network([Layer([[1e300]], None, {"function": "tanh", "sharpness": 1e300})]), "too large"),

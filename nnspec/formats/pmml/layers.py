@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.activations import Activation
+from nnspec.core.activations import Activation, Chain
 from nnspec.core.arrays import Array
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.tree import Element, Neuron
@@ -20,11 +21,21 @@ from nnspec.formats.pmml.vocabulary import ACTIVATIONS
 class Dense:
     weights: Array
     bias: Array
-    functions: list[Activation]
+    chains: list[Chain]
+    """One for each neuron. An empty one passes the sum on."""
 
     @property
     def is_layer_wide(self) -> bool:
-        return any(step.layer_wide for step in self.functions)
+        return any(step.layer_wide for step in self.chains[0])
+
+
+@dataclass
+class _Part:
+    """A NeuralLayer. `phase` is what its functions need added to the sums."""
+
+    neurons: list[Neuron]
+    functions: Chain
+    phase: float
 
 
 def read_layers(model: Element, inputs: list[Element], notes: list[str]) -> tuple[list[Dense], dict[str, int]]:
@@ -32,31 +43,48 @@ def read_layers(model: Element, inputs: list[Element], notes: list[str]) -> tupl
     elements = model.all("NeuralLayer")
     if not elements:
         raise model.damaged("has no <NeuralLayer>")
+    limits.check_network(len(elements), 0)
+    groups = _side_by_side([_part(element, model) for element in elements])
+    members = [[neuron for part in group for neuron in part.neurons] for group in groups]
     ids: set[str] = set()
-    positions = [_positions(members, ids) for members in (inputs, *(element.children for element in elements))]
-    plan, parameters = [], 0
-    for index, (element, before) in enumerate(zip(elements, positions, strict=False)):
-        neurons = [child for child in element.children if isinstance(child, Neuron)]
-        if not neurons:
-            raise element.damaged("has no <Neuron>")
-        passes = index > 0 and element.get("activationFunction") != "cosine" and _passes_on(neurons, before)
-        parameters += 0 if passes else len(neurons) * (len(before) + 1)
-        plan.append((element, neurons, before, passes))
-    limits.check_network(len(elements), parameters)  # Absent connections are zeros, so a small file can be a huge one.
+    positions = [_positions(inputs, ids), *(_positions(neurons, ids) for neurons in members)]
+    joins = [
+        index > 0 and len(groups[index - 1]) == len(group) == 1 and _passes_on(group[0], positions[index])
+        for index, group in enumerate(groups)
+    ]
+    plan = list(zip(groups, members, positions, joins, strict=False))
+    # Absent connections are zeros, so a small file can be a huge one.
+    limits.check_network(0, sum(len(neurons) * (len(before) + 1) for _, neurons, before, joined in plan if not joined))
     layers: list[Dense] = []
-    for element, neurons, before, passes in plan:
-        functions, phase = _functions(element, model)
-        if passes and not phase:
-            layers[-1].functions += functions
-        else:
-            bias = np.array([neuron.number("bias", 0.0) for neuron in neurons])
-            layers.append(Dense(_weights(neurons, before, ids), bias + phase if phase else bias, functions))
-        if phase:
+    for group, neurons, before, joined in plan:
+        if joined:
+            layers[-1].chains = [layers[-1].chains[0] + group[0].functions] * len(neurons)
+            continue
+        parts = [part for part in group for _ in part.neurons]
+        bias = np.array([neuron.number("bias", 0.0) for neuron in neurons])
+        if any(part.phase for part in group):
+            bias += [part.phase for part in parts]
             notes.append("cosine became sine, with pi / 2 added to the thresholds")
+        layers.append(Dense(_weights(neurons, before, ids), bias, [part.functions for part in parts]))
     return layers, positions[-1]
 
 
-def _positions(members: list[Element], ids: set[str]) -> dict[str, int]:
+def _side_by_side(parts: list[_Part]) -> list[list[_Part]]:
+    """Neighbours that do not read each other are one layer, whose neurons have functions of their own."""
+    groups: list[list[_Part]] = []
+    last: set[str] = set()  # The ids in the last group, if it can take in more.
+    for part in parts:
+        normalises = any(step.layer_wide for step in part.functions)
+        sources = [neuron.sources for neuron in part.neurons]
+        if normalises or not last or not any(sources) or not all(map(last.isdisjoint, sources)):
+            groups.append([])
+            last = set()
+        groups[-1].append(part)
+        last.update(() if normalises else (neuron["id"] for neuron in part.neurons))
+    return groups
+
+
+def _positions(members: Sequence[Element], ids: set[str]) -> dict[str, int]:
     for member in members:
         if member["id"] in ids:
             raise member.damaged("has the id of another neuron")
@@ -64,10 +92,14 @@ def _positions(members: list[Element], ids: set[str]) -> dict[str, int]:
     return {member["id"]: position for position, member in enumerate(members)}
 
 
-def _passes_on(neurons: list[Neuron], before: dict[str, int]) -> bool:
-    return len(neurons) == len(before) and all(
-        neuron.sources == [source] and neuron.weights[0] == 1 and neuron.number("bias", 0.0) == 0
-        for neuron, source in zip(neurons, before, strict=True)
+def _passes_on(part: _Part, before: dict[str, int]) -> bool:
+    return (
+        not part.phase
+        and len(part.neurons) == len(before)
+        and all(
+            neuron.sources == [source] and neuron.weights[0] == 1 and neuron.number("bias", 0.0) == 0
+            for neuron, source in zip(part.neurons, before, strict=True)
+        )
     )
 
 
@@ -91,12 +123,14 @@ def _weights(neurons: list[Neuron], before: dict[str, int], ids: set[str]) -> Ar
     return matrix
 
 
-def _functions(layer: Element, model: Element) -> tuple[list[Activation], float]:
-    """A layer's functions, and what they need added to the sums. The network's settings are each layer's defaults."""
+def _part(layer: Element, model: Element) -> _Part:
+    """The network's settings are each layer's defaults."""
 
     def owner(key: str) -> Element:
         return layer if key in layer.attributes else model
 
+    if not (neurons := [child for child in layer.children if isinstance(child, Neuron)]):
+        raise layer.damaged("has no <Neuron>")
     if "activationFunction" not in owner("activationFunction").attributes:
         raise layer.damaged("has no activationFunction, and neither has the network")
     name = owner("activationFunction").choice("activationFunction", "", (*ACTIVATIONS, "threshold", "cosine"))
@@ -108,7 +142,7 @@ def _functions(layer: Element, model: Element) -> tuple[list[Activation], float]
         function = Activation("sine" if name == "cosine" else ACTIVATIONS[name])
     method = owner("normalizationMethod").choice("normalizationMethod", "none", ("none", "softmax", "simplemax"))
     functions = [function] * (name != "identity") + ([] if method == "none" else [Activation(method)])
-    return functions, math.pi / 2 if name == "cosine" else 0.0
+    return _Part(neurons, tuple(functions), math.pi / 2 if name == "cosine" else 0.0)
 
 
 def selected(layers: list[Dense], positions: list[int]) -> list[Dense]:
@@ -119,10 +153,10 @@ def selected(layers: list[Dense], positions: list[int]) -> list[Dense]:
         return layers
     if not last.is_layer_wide or sorted(positions) == list(range(size)):
         limits.check_network(1, len(positions) * last.weights.shape[1])
-        return [*layers[:-1], Dense(last.weights[positions], last.bias[positions], last.functions)]
+        return [*layers[:-1], Dense(last.weights[positions], last.bias[positions], [last.chains[i] for i in positions])]
     limits.check_network(1, len(positions) * size)
     picks = np.equal.outer(positions, np.arange(size)).astype(np.float64)
-    return [*layers, Dense(picks, np.zeros(len(positions)), [])]
+    return [*layers, Dense(picks, np.zeros(len(positions)), [()] * len(positions))]
 
 
 def complement_cutoff(weights: Array, bias: Array) -> float | None:

@@ -6,7 +6,7 @@ of their own.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from nnspec.core.arrays import Array
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.formats.pmml.layers import complement_cutoff
-from nnspec.formats.pmml.stages import NORMALISATIONS, WAITING, Stage, refusal, stages_of, unscaling
+from nnspec.formats.pmml.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,11 @@ class Row:
 
 @dataclass
 class PlainLayer:
-    function: str
     rows: list[Row]
-    settings: dict[str, str | float] = field(default_factory=dict)
+    functions: list[str]
+    """One for each row. Where they differ, each function gets a NeuralLayer, and those stand side by side."""
+    threshold: float | None = None
+    normalisation: str | None = None
 
 
 def lower(net: Network) -> list[PlainLayer]:
@@ -44,7 +46,7 @@ def lower(net: Network) -> list[PlainLayer]:
         draft.add(layer)
     # A classifier compares the neurons themselves, so they must hold its scaling. They take `points` too, because
     # JPMML fails on an output beyond the ends of a NormContinuous.
-    draft.run([unscaling(column) if net.classes or column.points else [] for column in net.outputs], "the outputs")
+    draft.run([unscaling(column) if net.classes or column.points else [] for column in net.outputs])
     draft.settle()
     if net.cutoff is not None:
         draft.rows = [draft.rows[0].scaled(-1.0, 2 * net.cutoff), draft.rows[0]]
@@ -66,19 +68,19 @@ class _Draft:
         stages = {chain: [s for step in chain for s in stages_of(step, layer)] for chain in layer.activation_groups()}
         numbers = zip(layer.weights, layer.thresholds.tolist(), strict=True)
         self.rows = [Row(0, weights, bias) for weights, bias in numbers]
-        self.run([stages[layer.activation_of(neuron)] for neuron in range(layer.size)], layer.name)
+        self.run([stages[layer.activation_of(neuron)] for neuron in range(layer.size)])
 
-    def run(self, stages: list[list[Stage]], place: str) -> None:
+    def run(self, stages: list[list[Stage]]) -> None:
         """Take each of the current values through its own stages."""
         waiting = [own[::-1] for own in stages]
         while any(waiting):
             functions = [rest[-1].function if rest else None for rest in waiting]
-            # Neurons that are not ready for a function can wait through an identity or a rectifier, but no other.
+            # Neurons that are not ready for a function can wait through an identity or a rectifier, which keeps the
+            # layers in a chain. All other functions go at once, side by side.
             function = next((name for name in WAITING if name in functions), None)
-            if function is None and len(set(functions)) > 1:
-                raise refusal(f"the per-neuron activations of {place}, as it gives a whole layer one function")
             turns = zip(waiting, functions, strict=True)
-            self._apply([WAITING[function] if function and own != function else rest.pop() for rest, own in turns])
+            idle = WAITING[function or "identity"]
+            self._apply([rest.pop() if own and function in (None, own) else idle for rest, own in turns])
 
     def settle(self) -> None:
         """Make the current values the neurons of the last layer."""
@@ -87,42 +89,45 @@ class _Draft:
             r.first == i and len(r.weights) == 1 and r.weights[0] == 1 and r.bias == 0 for i, r in enumerate(self.rows)
         )
         if len(self.rows) != size or not plain:
-            self._write("identity", self.rows)
+            self._write(self.rows)
 
-    def _write(self, function: str, rows: list[Row], **settings: str | float) -> None:
-        self.layers.append(PlainLayer(function, rows, settings))
+    def _write(self, rows: list[Row], functions: list[str] | None = None, threshold: float | None = None) -> None:
+        self.layers.append(PlainLayer(rows, functions or ["identity"] * len(rows), threshold))
         one = np.ones(1)
         self.rows = [Row(index, one) for index in range(len(rows))]
 
     def _apply(self, stages: list[Stage]) -> None:
-        function = stages[0].function
-        settings: dict[str, str | float] = {}
-        if function == "threshold":
-            if len({stage.at for stage in stages}) > 1:
-                stages = [replace(s, terms=tuple((f, gain, -s.at) for f, gain, _ in s.terms), at=0.0) for s in stages]
-            if any(abs(gain) != 1 or shift for stage in stages for _, gain, shift in stage.terms):
-                self.settle()  # Folding would round differently, and so move the step.
-            settings["threshold"] = stages[0].at
+        if len({stage.at for stage in stages if stage.function == "threshold"}) > 1:
+            stages = [_at_zero(stage) for stage in stages]
+        steps = [stage for stage in stages if stage.function == "threshold"]
+        if any(abs(gain) != 1 or shift for stage in steps for _, gain, shift in stage.terms):
+            self.settle()  # Folding would round differently, and so move the step.
         rows = [row.scaled(gain, shift) for row, s in zip(self.rows, stages, strict=True) for _, gain, shift in s.terms]
-        if function == "identity":
+        functions = [stage.function for stage in stages for _ in stage.terms]
+        if set(functions) == {"identity"}:
             self.rows = rows
-        elif function in NORMALISATIONS:
+        elif functions[0] in NORMALISATIONS:
             self.rows = rows
             self.settle()
-            if "normalizationMethod" in self.layers[-1].settings:
-                self._write("identity", self.rows)
-            self.layers[-1].settings["normalizationMethod"] = function
+            if self.layers[-1].normalisation or len(set(self.layers[-1].functions)) > 1:
+                self._write(self.rows)
+            self.layers[-1].normalisation = functions[0]
         else:
-            self._write(function, rows, **settings)
+            self._write(rows, functions, steps[0].at if steps else None)
             firsts = np.cumsum([0, *(len(stage.terms) for stage in stages)]).tolist()
             self.rows = [
                 Row(i, np.array([t[0] for t in s.terms]), s.constant) for i, s in zip(firsts, stages, strict=False)
             ]
 
 
+def _at_zero(stage: Stage) -> Stage:
+    """The same function, with any step moved to 0."""
+    return replace(stage, terms=tuple((factor, gain, shift - stage.at) for factor, gain, shift in stage.terms), at=0.0)
+
+
 def _looks_like_cutoff(layers: list[PlainLayer]) -> bool:
     last = layers[-1]
-    if len(layers) < 2 or len(layers[-2].rows) != 1 or last.function != "identity" or last.settings:
+    if len(layers) < 2 or len(layers[-2].rows) != 1 or set(last.functions) != {"identity"} or last.normalisation:
         return False
     return (
         complement_cutoff(np.array([r.weights for r in last.rows]), np.array([r.bias for r in last.rows])) is not None

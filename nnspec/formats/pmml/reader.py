@@ -58,7 +58,7 @@ def read(source: Source) -> Imported:
     builder = Builder(wiring.width)
     for layer in layers:
         builder.dense(layer.weights, layer.bias)
-        builder.activation(layer.functions or "identity")
+        builder.neuron_activations([steps or "identity" for steps in layer.chains])
     if results:
         builder.clip([result.low for result in results], [result.high for result in results])
     bare, built = builder.build()
@@ -161,7 +161,7 @@ def _comparisons(element: Element) -> Iterator[tuple[str, str]]:
 def _take_cutoff(layers: list[Dense]) -> float | None:
     """Remove a last layer that only spreads one score over two classes."""
     last = layers[-1]
-    cutoff = complement_cutoff(last.weights, last.bias) if len(layers) > 1 and not last.functions else None
+    cutoff = complement_cutoff(last.weights, last.bias) if len(layers) > 1 and not any(last.chains) else None
     if cutoff is not None:
         layers.pop()
     return cutoff

@@ -26,6 +26,7 @@ Lines = list[str]
 @np.errstate(all="ignore")  # A weight that overflows is refused below.
 def write(net: Network, name: str) -> Exported:
     layers = lower(net)
+    written = sum(len(set(layer.functions)) for layer in layers)
     # Inputs and targets share one set of names.
     taken = {column.name for column in net.inputs}
     wanted = ["class"] if net.classes else [column.name for column in net.outputs]
@@ -46,8 +47,8 @@ def write(net: Network, name: str) -> Exported:
         _neural_outputs(net, targets, len(layers)),
         modelName=texts.get("name"),
         functionName="classification" if net.classes else "regression",
-        activationFunction=layers[0].function,
-        numberOfLayers=len(layers),
+        activationFunction=layers[0].functions[0],
+        numberOfLayers=written,
     )
     fields = [_data_field(c.name, c.categories) for c in net.inputs] + [_data_field(t, net.classes) for t in targets]
     root = _element(
@@ -65,8 +66,8 @@ def write(net: Network, name: str) -> Exported:
         "output names": not net.classes and targets == wanted,
     }
     notes = []
-    if len(layers) > len(net.layers):
-        notes.append(f"added {count(len(layers) - len(net.layers), 'layer')} to spell out what PMML has no setting for")
+    if written > len(net.layers):
+        notes.append(f"added {count(written - len(net.layers), 'layer')} to spell out what PMML has no setting for")
     if net.cutoff not in (None, 0.5):
         notes.append(f"the score of {quote(net.classes[0])} is {2 * net.cutoff} minus the output, to place the cutoff")
     text = "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *root, ""])
@@ -159,16 +160,25 @@ def _layer(layer: PlainLayer, position: int) -> Lines:
     width = max(row.first + len(row.weights) for row in layer.rows)
     # A neuron's connections go as one piece of text, so they carry their whole indentation.
     starts = [f'        <Con from="{position - 1}.{index}" weight="' for index in range(width)]
-    neurons = []
+    groups: dict[str, list[Lines]] = {}
     for index, row in enumerate(layer.rows):
         if not (all_finite(row.weights) and np.isfinite(row.bias)):
             raise refusal("an activation's settings here: folded into the weights, they are too large")
         numbers = spell(row.weights)
         connections = '"/>\n'.join(map(str.__add__, starts[row.first : row.first + len(numbers)], numbers))
-        neurons.append([f'<Neuron id="{position}.{index}" bias="{row.bias}">\n{connections}"/>', "</Neuron>"])
-    return _element(
-        "NeuralLayer", *neurons, numberOfNeurons=len(neurons), activationFunction=layer.function, **layer.settings
-    )
+        neuron = [f'<Neuron id="{position}.{index}" bias="{row.bias}">\n{connections}"/>', "</Neuron>"]
+        groups.setdefault(layer.functions[index], []).append(neuron)
+    lines = []
+    for function, neurons in groups.items():
+        lines += _element(
+            "NeuralLayer",
+            *neurons,
+            numberOfNeurons=len(neurons),
+            activationFunction=function,
+            threshold=layer.threshold if function == "threshold" else None,
+            normalizationMethod=layer.normalisation,
+        )
+    return lines
 
 
 def _neural_outputs(net: Network, targets: list[str], position: int) -> Lines:
