@@ -163,6 +163,11 @@ def test_names_and_labels_stay_text(tmp_path):
     assert lists[size - 1][: size + 1] == [*(text.encode() for text in texts), None]
 
 
+def test_labels_that_differ_after_a_nul_stay_different(tmp_path):
+    [model] = build(tmp_path, random_network([1, 2], classes=["a\0b", "a\0c"]))
+    assert model.texts("classes", 2) == [r"a\x00b", r"a\x00c"]
+
+
 @pytest.mark.parametrize(
     ("name", "prefix"),
     [("My-Model 2", "my_model_2"), ("2x", "model_2x"), ("_", "model"), ("é", "u00e9"), ("", "inner"), ("int", "int")],

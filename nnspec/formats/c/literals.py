@@ -57,7 +57,8 @@ def remark(text: object) -> str:
 
 
 def _utf8(text: str) -> bytes:
-    return text.encode("utf-8", "backslashreplace")
+    """A NUL would end the string early, so it is spelled out, like a lone surrogate."""
+    return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace")
 
 
 def _quoted(data: bytes) -> str:
