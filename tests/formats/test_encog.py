@@ -86,6 +86,8 @@ def test_a_layer_may_lack_a_bias_neuron():
         ('"ActivationStep",0.5,-2,3', lambda z: 3 if z >= 0.5 else -2),
         ('"ActivationElliott",2', lambda z: z / (1 + abs(2 * z)) + 0.5),
         ('"ActivationElliottSymmetric",2', lambda z: 2 * z / (1 + abs(2 * z))),
+        ('"ActivationElliott"', lambda z: z / 2 / (1 + abs(z)) + 0.5),
+        ('"ActivationElliottSymmetric"', lambda z: z / (1 + abs(z))),
         ('"ActivationReLU",0,0', lambda z: max(z, 0)),
         ('"ActivationReLU",-1,-1', lambda z: max(z, -1)),
         ('"ActivationRamp",1,0,1,0', lambda z: max(0, min(z, 1))),
@@ -99,14 +101,19 @@ def test_activations(activation, formula):
         assert net([a, b]) == pytest.approx([0.7 * hidden[0] + 0.8 * hidden[1] + 0.9], abs=1e-12)
 
 
-def test_softmax():
+def test_softmax_caps_its_exponentials_where_the_sums_can_reach_the_cap():
+    first, second = (min(math.exp(z), 1e20) for z in (0.3 * 150 + 0.5, 0.4 * 150 + 0.6))
+    want = 1.7 - 0.1 * first / (first + second)
+    assert read(with_hidden('"ActivationSoftMax"')).network([0, 150]) == pytest.approx([want], abs=1e-12)
+    after_tanh = TEXT.replace("Sigmoid", "SoftMax")
+    assert len(read(after_tanh).network.layers[1].activation) == 1
+    assert len(read(after_tanh.replace("0.7", "-45")).network.layers[1].activation) == 2
+
+
+@pytest.mark.parametrize("name", ['"ActivationSoftMax"', '"ActivationSoftmax"'])
+def test_softmax(name):
     share = 1 / (1 + math.exp(0.6 - 0.5))
-    assert read(with_hidden('"ActivationSoftMax"')).network([0, 0]) == pytest.approx([1.7 - 0.1 * share])
-
-
-def test_the_sine_of_older_releases_draws_a_note():
-    text = with_hidden('"ActivationSIN"')
-    assert (len(read(text).notes), len(read(text.replace("3.4.0", "3.1.0")).notes)) == (0, 1)
+    assert read(with_hidden(name)).network([0, 0]) == pytest.approx([1.7 - 0.1 * share])
 
 
 @pytest.mark.parametrize(
@@ -119,6 +126,7 @@ def test_the_sine_of_older_releases_draws_a_note():
         (with_hidden('"ActivationGaussian",0,1'), "unsupported", "with these parameters"),
         (with_hidden('"ActivationReLU",1,0'), "unsupported", "with these parameters"),
         (with_hidden('"ActivationClippedLinear"').replace("java", ".Net"), "unsupported", "sigmoid in Encog for .NET"),
+        (with_hidden('"ActivationSIN"').replace("3.4.0", "3.1.0"), "unsupported", "early releases"),
         (TEXT.replace("1,3,3", "1,4,3"), "damaged-file", "one more"),
         (TEXT.replace("0,3,9", "0,6,9"), "damaged-file", "weightIndex disagrees"),
         (TEXT.replace(",0.6", ""), "damaged-file", "expected 9 numbers, but the line has 8"),

@@ -7,59 +7,23 @@ weights has a row for each receiving neuron.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.activations import Activation
 from nnspec.core.arrays import Array
 from nnspec.core.builder import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
+from nnspec.formats.encog.functions import activate
 from nnspec.formats.text.line import Line
 from nnspec.formats.text.lines import Lines, check_topology
 from nnspec.formats.text.settings import Settings
 
 _KEYS = ("hasContext", "layerCounts", "layerFeedCounts", "layerIndex", "weightIndex", "output", "weights")
-_PACKAGE = "org.encog.engine.network.activation."
-
-
-def _relu(threshold: float, low: float) -> Activation | None:
-    if threshold != low:  # It would jump at the threshold.
-        return None
-    return Activation("clamp", min=low, max=np.finfo(np.float64).max) if low else Activation("relu")
-
-
-def _ramp(end: float, start: float, high: float, low: float) -> Activation | None:
-    if (start, end) == (low, high):
-        return Activation("clamp", min=low, max=high)
-    if start >= end or low == high:
-        return None
-    slope = (end - start) / (high - low)  # Upside down, and with no intercept, as in Encog.
-    return Activation("piecewise", points=[(start, slope * start), (end, slope * end)], outside=(low, high))
-
-
-_ACTIVATIONS: dict[tuple[str, int], Callable[..., Activation | None]] = {
-    ("ActivationLinear", 0): lambda: Activation("identity"),
-    ("ActivationSigmoid", 0): lambda: Activation("sigmoid"),
-    ("ActivationSteepenedSigmoid", 0): lambda: Activation("sigmoid", sharpness=4.9),
-    ("ActivationBipolarSteepenedSigmoid", 0): lambda: Activation("bipolar_sigmoid", sharpness=4.9),
-    ("ActivationTANH", 0): lambda: Activation("tanh"),
-    ("ActivationSoftMax", 0): lambda: Activation("softmax"),
-    ("ActivationSIN", 0): lambda: Activation("sine", sharpness=2),
-    ("ActivationGaussian", 0): lambda: Activation("gaussian", sharpness=2.5),
-    ("ActivationClippedLinear", 0): lambda: Activation("clamp"),
-    ("ActivationBiPolar", 0): lambda: Activation("step", low=-1),
-    ("ActivationStep", 3): lambda at, low, high: Activation("step", at=at, low=low, high=high, inclusive=True),
-    ("ActivationElliott", 1): lambda slope: Activation("softsign", sharpness=slope),
-    ("ActivationElliottSymmetric", 1): lambda slope: Activation("softsign", sharpness=slope),
-    ("ActivationReLU", 2): _relu,
-    ("ActivationRamp", 4): _ramp,
-}
-"""By class name and number of parameters."""
 
 
 @np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
@@ -77,15 +41,15 @@ def read(source: Source) -> Imported:
     values = _array(settings, blocks, "output", neuron_starts[-1])
     weights = _array(settings, blocks, "weights", weight_starts[-1])
     builder = Builder(sizes[-1])
-    notes = set()
+    bounded = False
     for index in reversed(range(len(sizes) - 1)):
         matrix = weights[weight_starts[index] : weight_starts[index + 1]].reshape(sizes[index], -1)
         before = sizes[index + 1]
         biases = matrix[:, -1] * values[neuron_starts[index + 2] - 1] if totals[index + 1] > before else None
         builder.dense(matrix[:, :before], biases)
-        notes.update(_activate(builder, activations[index], producer))
-    net, folding = builder.build()
-    return Imported(net, (*sorted(notes), *folding))
+        sums = np.abs(matrix[:, :before]).sum(axis=1) + (0.0 if biases is None else biases)
+        bounded = activate(builder, activations[index], producer, sums.max() if bounded else np.inf)
+    return Imported(*builder.build())
 
 
 def _producer(line: Line) -> str:
@@ -154,22 +118,3 @@ def _array(settings: Settings, blocks: dict[str, Array], key: str, length: int) 
     if len(blocks[key]) != length:
         raise settings[key].error(f"{key}: expected {count(length, 'number')}, but its block has {len(blocks[key]):,}")
     return blocks[key]
-
-
-def _activate(builder: Builder, line: Line, producer: str) -> list[str]:
-    """Add a layer's activation, and return notes."""
-    first = line.text.partition(",")[0]
-    name = first.strip().strip('"').removeprefix(_PACKAGE)
-    parameters = Line(line.number, line.text, ",", len(first)).numbers(f"the parameters of {quote(name)}")
-    make = _ACTIVATIONS.get((name, len(parameters)))
-    if not (activation := make and make(*parameters)):
-        given = " with these parameters" if any(name == known for known, _ in _ACTIVATIONS) else ""
-        raise line.error(f"nnspec has no function like {quote(name)}{given}", code="unsupported")
-    if name == "ActivationClippedLinear" and not producer.startswith("java,"):
-        raise line.error(f"{name} clips in Encog for Java, but is a sigmoid in Encog for .NET", code="unsupported")
-    builder.activation(activation)
-    if name == "ActivationElliott":
-        builder.affine(0.5, 0.5)
-    if name == "ActivationSIN" and producer.partition(",")[2].startswith(("3.0", "3.1")):
-        return [f"{name} is read as sin(2z), as Encog reads it from 3.2 on; the release that wrote this may use sin(z)"]
-    return []
