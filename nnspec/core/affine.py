@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nnspec.core.arrays import Array
 
@@ -22,6 +23,12 @@ class Affine:
     def then(self, other: Affine) -> Affine:
         factor, shift = self.factor * other.factor, self.shift * other.factor + other.shift
         return Affine(factor, shift, self.offset + other.offset * self.scale, self.scale * other.scale)
+
+    def without(self, chosen: NDArray[np.bool_]) -> Affine:
+        """The scaling that leaves the chosen values as they are."""
+        return Affine(
+            *(np.where(chosen, idle, own) for idle, own in zip(astuple(Affine()), astuple(self), strict=True))
+        )
 
     @property
     def is_plain(self) -> bool:

@@ -33,11 +33,13 @@ _quietly = np.errstate(all="ignore")  # A number that overflows is refused when 
 class Builder:
     """Call the operations in the source's order, then `build` once. `float32` says how the source stores weights."""
 
-    def __init__(self, inputs: int, *, float32: bool = False) -> None:
+    def __init__(self, inputs: int, *, float32: bool = False, indicators: Sequence[int] = ()) -> None:
+        """`indicators` are the inputs that are only ever 0 or 1. They stay plain, as a category's must."""
         limits.check_network(0, inputs)
         self.width = inputs
         """How many values the next operation receives."""
         self._float32 = float32
+        self._indicators = np.isin(np.arange(inputs), indicators)
         self._bounds: tuple[Any, Any] = (-np.inf, np.inf)
         self._leading = Affine()
         self._pending = Affine()
@@ -116,6 +118,7 @@ class Builder:
             raise error("unsupported", "the model has no dense layer")
         if not self._pending.is_invertible:
             self._open_layer()
+        self._fold_indicators()
         rows = _columns(output_names, "output", self.width, self._pending.shift, self._pending.factor)
         outputs = [Output(*row) for row in rows]
         layers = [draft.finish() for draft in self._drafts]
@@ -123,6 +126,15 @@ class Builder:
         inputs = self._inputs(input_names)
         net = Network(layers, inputs=inputs, outputs=outputs, precision="float32" if narrow else "float64", **settings)
         return net, self._notes(net)
+
+    def _fold_indicators(self) -> None:
+        """Clipping and scaling take 0 and 1 to two other numbers, so a weight and a threshold can do their work."""
+        chosen, leading = self._indicators, self._leading
+        if chosen.any():
+            off, on = ((np.clip(value, *self._bounds) - leading.offset) / leading.scale for value in (0.0, 1.0))
+            self._drafts[0].scale_inputs(Affine(np.where(chosen, on - off, 1.0), np.where(chosen, off, 0.0)))
+            self._leading = leading.without(chosen)
+            self._bounds = np.where(chosen, -np.inf, self._bounds[0]), np.where(chosen, np.inf, self._bounds[1])
 
     def _inputs(self, names: Sequence[str]) -> list[Input] | None:
         if not len(names) and self._leading.is_plain and not np.isfinite(np.hstack(self._bounds)).any():

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -181,3 +183,17 @@ def networks(draw):
 @given(networks())
 def test_an_export_evaluates_like_its_source(net):
     check(net)
+
+
+def test_a_float64_gelu_keeps_its_digits():
+    net = Network([Layer([[1.0]], None, "gelu")])
+    sums = np.array([*np.linspace(-12, 12, 4001), -1e300, -1e9, 1e9, 1e300])
+    want = [u * math.erfc(-u / math.sqrt(2)) / 2 for u in sums]
+    np.testing.assert_allclose(in_onnxruntime(write(net, "").data, net, sums[:, None])[:, 0], want, 4e-15, 1e-14)
+
+
+def test_a_function_is_not_taken_for_gelu_by_its_name():
+    model = onnx.load_from_string(write(Network([Layer([[1.0]], None, "gelu")]), "").data)
+    model.functions[0].node[-1].op_type = "Add"
+    with pytest.raises(NnspecError):
+        read(Source(model.SerializeToString(), "model.onnx"))

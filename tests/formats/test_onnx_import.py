@@ -246,6 +246,7 @@ def test_what_is_not_a_dense_chain_is_refused_by_name(nodes, words):
 @pytest.mark.parametrize(
     ("model", "words"),
     [
+        (graph(DENSE + "y = Celu<alpha=-2.0>(h)"), "alpha that is not positive"),
         (graph(DENSE + 'y = Gelu<approximate="tanh">(h)', opset=20), "tanh approximation"),
         (graph(DENSE + "y = Softmax(h)", outputs="float[] y, float[] h"), "branches into the outputs 'y', 'h'"),
         (graph(DENSE + "y = Neg(h) i = ArgMax<axis=1>(h)", outputs="float[] y, int64[] i"), "from other values"),

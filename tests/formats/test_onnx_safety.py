@@ -240,3 +240,16 @@ def test_a_refusal_writes_nothing(tmp_path):
     done = run("convert", tmp_path / "model.onnx", tmp_path / "model.nn.yaml")
     assert (done.exit_code, "the Add node 'skip'" in done.stderr) == (1, True)
     assert not (tmp_path / "model.nn.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("node", "limit"),
+    [
+        (onnx.NodeProto(attribute=[onnx.AttributeProto()] * 101), "100 nodes"),
+        (onnx.NodeProto(input=[""] * 801), "800 names"),
+    ],
+)
+def test_parts_are_counted_before_the_file_is_parsed(node, limit, monkeypatch):
+    monkeypatch.setattr(limits, "ONNX_NODES", 100)
+    monkeypatch.setattr("nnspec.formats.onnx.parsing.ModelProto", None)
+    assert limit in refusal(onnx.ModelProto(graph=onnx.GraphProto(node=[node]))).message

@@ -75,3 +75,12 @@ def test_a_data_frame_with_categories_and_missing_cells(drop):
         ("kind", (5, 6, 7)),
     ]
     np.testing.assert_allclose(net(frame)[:, 0], model.predict(frame), atol=1e-4)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler((-1, 3), clip=True)], ids=str)
+def test_a_scaler_may_follow_one_hot_columns(scaler):
+    frame = pd.DataFrame({"size": X[:, 0], "colour": ["red", "green", "blue", "red"] * 15})
+    columns = make_column_transformer((OneHotEncoder(drop="first"), ["colour"]), remainder="passthrough")
+    model = make_pipeline(columns, scaler, MLPRegressor(**SMALL)).fit(frame, X[:, 2])
+    net = imported(to_onnx(model, frame)).network
+    np.testing.assert_allclose(net(frame)[:, 0], model.predict(frame), atol=1e-4)

@@ -196,3 +196,14 @@ def test_a_subclass_that_predicts_otherwise_fails_verification():
     with pytest.raises(NnspecError, match="estimator's own predictions") as caught:
         from_sklearn(Doubling(hidden_layer_sizes=(2,), max_iter=1, random_state=0).fit(X, Y))
     assert caught.value.diagnostics[0].code == "verification"
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler((-1, 3), clip=True), RobustScaler()], ids=str)
+def test_a_scaler_may_follow_one_hot_columns(scaler):
+    table = TABLE[["load", "colour", "doors"]].fillna("red")
+    columns = ColumnTransformer([("text", OneHotEncoder(drop="first"), ["colour", "doors"])], remainder="passthrough")
+    model = make_pipeline(columns, scaler, regressor(activation="tanh")).fit(table, Y)
+    net = from_sklearn(model)
+    assert [column.is_scaled for column in net.inputs] == [True, False, False]
+    table["load"] *= 5
+    close(net(table), model.predict(table))

@@ -35,6 +35,8 @@ class InputColumns:
         self._starts: list[int] = starts[:-1]
         self.neurons: list[int] = [starts[position] + category for position, category in places]
         """The input neuron that each lane stands for."""
+        self.indicators = np.flatnonzero([bool(c.categories) for c in self._columns for _ in range(c.width)]).tolist()
+        """The input neurons that stand for a category."""
         self.steps: list[Steps] = [()] * starts[-1]
         """What is left for the builder to do to each input neuron."""
         for neuron, steps in zip(self.neurons, places.values(), strict=True):
@@ -70,9 +72,9 @@ def _split(lane: Lane) -> tuple[Input, int, Steps]:
     if steps and steps[0].kind == "missing":
         steps, column = steps[1:], Input(missing=steps[0].value)
     kinds = [step.kind for step in steps]
-    if kinds == ["category"]:
+    if kinds[:1] == ["category"]:
         encoding, position = steps[0].value
-        return encoding.column(column.missing), position, ()
+        return encoding.column(column.missing), position, steps[1:]
     if kinds in (["curve"], ["clip", "curve"]) and len(steps[-1].value.points) > 1:
         return replace(column, points=_points(steps[-1], lane.stage)), 0, steps[:-1]
     return column, 0, steps

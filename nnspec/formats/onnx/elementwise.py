@@ -110,6 +110,12 @@ def _as_typed(number: float, lane: Lane) -> float:
     return float(str(np.float32(number))) if lane.stage.float32 else number
 
 
+def _celu(node: Node, lane: Lane) -> Lane:
+    if node["alpha"] <= 0:  # Dividing by it would put the curve on the wrong side of 0.
+        raise Unfit("has an alpha that is not positive, which gives a function that nnspec does not have")
+    return lane.then(divide(node["alpha"]), activation("elu"), multiply(node["alpha"]))
+
+
 def _gelu(node: Node, lane: Lane) -> Lane:
     if node["approximate"] != "none":
         raise Unfit("uses the tanh approximation of gelu, and nnspec has only the exact function")
@@ -163,7 +169,7 @@ _RULES: dict[str, Callable[..., Lane]] = {
     "Abs": partial(_fixed, (activation("leaky_relu", alpha=-1.0),)),
     "Add": lambda node, a, b: plus(a, b),
     "Binarizer": lambda node, x: x.then(activation("step", at=node["threshold"])),
-    "Celu": lambda node, x: x.then(divide(node["alpha"]), activation("elu"), multiply(node["alpha"])),
+    "Celu": _celu,
     "Cos": partial(_fixed, (add(math.pi / 2), activation("sine"))),
     "Div": _over,
     "Elu": lambda node, x: x.then(activation("elu", alpha=_as_typed(node["alpha"], x))),

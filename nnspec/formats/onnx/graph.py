@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from nnspec.core.activations import Activation
+from nnspec.formats.onnx.gelu import FLOAT64_GELU
 
 
 class Graph:
@@ -21,8 +22,6 @@ class Graph:
         self.type = helper.np_dtype_to_tensor_dtype(self.dtype)
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self.narrowed = False
-        """Whether a part of a float64 graph computes in float32."""
 
     def __call__(self, op: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """An input is a tensor's name, or numbers to store in the graph's precision."""
@@ -52,15 +51,6 @@ class Graph:
         )
 
 
-def _gelu(g: Graph, u: str, _: Activation) -> str:
-    scaled = g("Div", u, math.sqrt(2))
-    if g.dtype == np.float64:  # Many runtimes have Erf only for float32.
-        erf, g.narrowed = g("Cast", g("Erf", g("Cast", scaled, to=TensorProto.FLOAT)), to=g.type), True
-    else:
-        erf = g("Erf", scaled)
-    return g("Mul", g("Mul", u, g("Add", erf, 1)), 0.5)
-
-
 def _step(g: Graph, u: str, a: Activation) -> str:
     return g("Where", g("GreaterOrEqual" if a["inclusive"] else "Greater", u, a["at"]), a["high"], a["low"])
 
@@ -80,15 +70,16 @@ SPELLINGS: dict[str, Spelling] = {
     "relu": "Relu",
     "leaky_relu": "LeakyRelu",
     "elu": "Elu",
-    "gelu": _gelu,
+    "gelu": lambda g, u, a: g("Mul", g("Mul", u, g("Add", g("Erf", g("Div", u, math.sqrt(2))), 1)), 0.5),
     "silu": lambda g, u, a: g("Mul", u, g("Sigmoid", u)),
     "softplus": "Softplus",
     "softmax": "Softmax",
     "log_softmax": "LogSoftmax",
     "simplemax": lambda g, u, a: g("Div", u, g("ReduceSum", u, g.constant([1], dtype=np.int64))),
 }
-# onnxruntime has these four operators only for float32, and their attributes are float32 everywhere.
+# onnxruntime has the operators for these only for float32, and their attributes are float32 everywhere.
 _IN_FLOAT64: dict[str, Spelling] = {
+    "gelu": lambda g, u, a: g(FLOAT64_GELU.name, u, domain=FLOAT64_GELU.domain),
     "softsign": lambda g, u, a: g("Div", u, g("Add", g("Abs", u), 1)),
     "leaky_relu": lambda g, u, a: g("Where", g("Greater", u, 0), u, g("Mul", u, a["alpha"])),
     "elu": lambda g, u, a: g("Where", g("Greater", u, 0), u, g("Mul", g("Sub", g("Exp", u), 1), a["alpha"])),

@@ -28,7 +28,7 @@ def lower(results: Results, width: int) -> tuple[Network, tuple[str, ...]]:
     if not dense:
         raise refusal("the graph", "has no dense layer")
     columns = InputColumns(links[0][0], width)
-    builder = Builder(len(columns.steps), float32=all(stage.float32 for stage in dense))
+    builder = Builder(len(columns.steps), float32=all(stage.float32 for stage in dense), indicators=columns.indicators)
     _elementwise(builder, columns.steps)
     places: Sequence[int] = columns.neurons
     for stage, lanes in links:

@@ -16,6 +16,7 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetId
 from nnspec import limits
 from nnspec.diagnostics import error, quote
 from nnspec.files import Source
+from nnspec.formats.onnx.census import check_size
 
 Tensor = NDArray[Any]
 MOST_AXES = 16
@@ -26,17 +27,16 @@ MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError)
 def parse(source: Source) -> tuple[ModelProto, int]:
     """The model, and its size in bytes with its external data."""
     try:
+        check_size(source.data)
         model = ModelProto.FromString(source.data)
-    except (DecodeError, UnicodeDecodeError):
+    except (DecodeError, ValueError, IndexError):
         raise error("damaged-file", "this is not an ONNX file, or it is cut short") from None
-    except MemoryError:  # Two bytes make a node, and the parser cannot be told when to stop.
-        raise error("limit", "the graph has more nodes, attributes and tensors than fit in memory") from None
+    except MemoryError:  # A packed integer takes one byte in the file, and eight once it is parsed.
+        raise error("limit", "the graph's tensors do not fit in memory") from None
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
         raise error("damaged-file", "this is not a whole ONNX file: its graph, outputs or opset are missing")
     size = len(source.data)
-    for number, part in enumerate(parts(model)):
-        if number > limits.ONNX_NODES:
-            raise limits.exceeded("the graph", limits.ONNX_NODES, "nodes, attributes and tensors")
+    for part in parts(model):
         if isinstance(part, TensorProto) and part.data_location == TensorProto.EXTERNAL:
             size += _embed(part, source.folder, size)
     return model, size

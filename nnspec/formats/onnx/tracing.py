@@ -16,6 +16,7 @@ from nnspec import limits
 from nnspec.diagnostics import NnspecError, error, quote, shorten
 from nnspec.formats.onnx import casts, elementwise, folding, labels, layers, layout, nodes
 from nnspec.formats.onnx.batches import Batch
+from nnspec.formats.onnx.gelu import FLOAT64_GELU
 from nnspec.formats.onnx.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
 from nnspec.formats.onnx.nodes import Budget, Node, Operator
 from nnspec.formats.onnx.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
@@ -102,6 +103,8 @@ class Trace:
             a.name: scope.arguments[a.ref_attr_name] for a in proto.attribute if a.ref_attr_name in scope.arguments
         }
         if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
+            if function == FLOAT64_GELU:  # By its whole body, not by its name.
+                return self._operate(Node("Gelu", label, 20, inputs, 1, {"approximate": "none"}, self.budget))
             return self._call(function, inputs, given, scope)
         domain = domain_of(proto)
         if proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):

@@ -17,9 +17,11 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing
 from nnspec.formats.base import Exported
 from nnspec.formats.onnx import metadata
+from nnspec.formats.onnx.gelu import FLOAT64_GELU
 from nnspec.formats.onnx.graph import Graph
 
-_OPSET, _ML_OPSET, _IR_VERSION = 17, 1, 8
+_OPSETS = {"": 17, "ai.onnx.ml": 1, FLOAT64_GELU.domain: 1}
+_IR_VERSION = 8
 C = TypeVar("C", bound=Column)
 
 
@@ -36,13 +38,14 @@ def write(net: Network, name: str) -> Exported:
     sizes = {"input": len(net.inputs), "output": len(net.outputs)}
     inputs, outputs = ([helper.make_tensor_value_info(key, g.type, ["batch", size])] for key, size in sizes.items())
     labelled = [column.name for column in net.inputs if column.categories]
-    opsets = [helper.make_opsetid("", _OPSET), *[helper.make_opsetid("ai.onnx.ml", _ML_OPSET)] * bool(labelled)]
+    domains = {node.domain for node in g.nodes}
+    opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items() if domain in domains]
     graph = helper.make_graph(g.nodes, net.name or "network", inputs, outputs, g.constants)
     model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="nnspec")
+    model.functions.extend([FLOAT64_GELU] * (FLOAT64_GELU.domain in domains))
     helper.set_model_props(model, metadata.describe(net))
     notes = [f"pass {listing(labelled)} as the category's position, counted from 0"] * bool(labelled)
-    notes += ["gelu computes its error function in float32, as runtimes need"] * g.narrowed
-    float32 = net.precision == "float32" or g.narrowed
+    float32 = net.precision == "float32"
     return Exported(model.SerializeToString(deterministic=True), metadata.KEEPS, tuple(notes), float32)
 
 

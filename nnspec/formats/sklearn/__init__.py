@@ -35,7 +35,8 @@ def from_sklearn(estimator: Any) -> Network:
         features = transform(step, features)
 
     float32 = mlp.coefs_[0].dtype == np.float32
-    builder = Builder(len(features), float32=float32)
+    indicators = [index for index, feature in enumerate(features) if feature.categories]
+    builder = Builder(len(features), float32=float32, indicators=indicators)
     scale(builder, features)
     for index, (kernel, bias) in enumerate(zip(mlp.coefs_, mlp.intercepts_, strict=True), 1):
         builder.dense(kernel.T, bias)

@@ -80,10 +80,8 @@ def unscale(builder: Builder, features: Sequence[Feature]) -> None:
         builder.affine(scale, offset)
 
 
-def _scaled(step: Any, features: list[Feature], **settings: Any) -> list[Feature]:
+def _scaled(features: list[Feature], **settings: Any) -> list[Feature]:
     """Each setting is one number, one for each feature, or None for its default."""
-    if any(feature.categories for feature in features):
-        raise refusal(step, "scales one-hot columns", "scale only the numeric columns, in the ColumnTransformer")
     given = {
         key: np.broadcast_to(value, len(features)).tolist() for key, value in settings.items() if value is not None
     }
@@ -94,21 +92,21 @@ def _scaled(step: Any, features: list[Feature], **settings: Any) -> list[Feature
 
 
 def _standard(step: Any, features: list[Feature]) -> list[Feature]:
-    return _scaled(step, features, offset=step.mean_ if step.with_mean else None, scale=step.scale_)
+    return _scaled(features, offset=step.mean_ if step.with_mean else None, scale=step.scale_)
 
 
 def _robust(step: Any, features: list[Feature]) -> list[Feature]:
-    return _scaled(step, features, offset=step.center_, scale=step.scale_)
+    return _scaled(features, offset=step.center_, scale=step.scale_)
 
 
 def _min_max(step: Any, features: list[Feature]) -> list[Feature]:
     low, high = step.feature_range if step.clip else (None, None)
-    return _scaled(step, features, factor=step.scale_, shift=step.min_, low=low, high=high)
+    return _scaled(features, factor=step.scale_, shift=step.min_, low=low, high=high)
 
 
 def _max_abs(step: Any, features: list[Feature]) -> list[Feature]:
     low, high = (-1, 1) if getattr(step, "clip", False) else (None, None)
-    return _scaled(step, features, scale=step.scale_, low=low, high=high)
+    return _scaled(features, scale=step.scale_, low=low, high=high)
 
 
 def _imputer(step: Any, features: list[Feature]) -> list[Feature]:
@@ -143,7 +141,7 @@ def _by_column(step: Any, features: list[Feature]) -> list[Feature]:
         if part != "drop" and (chosen := [features[i] for i in _selected(selection, positions, len(features))]):
             results = transform(part, chosen)
             weight = (step.transformer_weights or {}).get(name)
-            made += results if weight is None else _scaled(step, results, factor=weight)
+            made += results if weight is None else _scaled(results, factor=weight)
     return made
 
 
