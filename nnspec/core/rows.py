@@ -7,7 +7,7 @@ category is the position of its label, and NaN is a missing value, which only an
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -21,6 +21,8 @@ from nnspec.core.matching import Categories, match_columns
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error, listing, quote
 
 _FLOAT64 = np.dtype(np.float64)
+_PLAIN = frozenset({float, int, str, list, tuple, np.ndarray, np.float64, np.float32})
+"""Types that have neither names nor a mask, which numpy would drop without a word."""
 
 
 def cell_fault(column: Input, value: object) -> Diagnostic:
@@ -54,7 +56,7 @@ class RowReader:
             if x.shape == self._plain_row and x.dtype is _FLOAT64:
                 return x
             table = x
-        elif not isinstance(x, list | tuple) and (columns := self._named_columns(x)) is not None:
+        elif type(x) not in _PLAIN and (columns := self._named_columns(x)) is not None:
             return self._from_columns(columns)
         else:
             table = self._as_array(x)
@@ -81,21 +83,29 @@ class RowReader:
         )
 
     def _as_array(self, x: Any) -> NDArray[Any]:
-        if isinstance(x, np.ma.MaskedArray):
-            return np.where(np.ma.getmaskarray(x), None, x.data)  # type: ignore[call-overload, no-any-return]
+        if isinstance(x, list | tuple) and not _PLAIN.issuperset(map(type, x)):
+            x = [self._named_columns(row) or _unmasked(row) for row in x]
         try:
-            table = np.asarray(x)
+            table = np.asarray(x if type(x) is list else _unmasked(x))
         except ValueError:
-            sizes = (np.size(np.array(row, dtype=object)) for row in x)
-            row, size = next(((i, n) for i, n in enumerate(sizes, 1) if n != len(self._inputs)), (1, 0))
-            raise self._wrong_size((size,), f"row {row}") from None
+            for number, row in enumerate(x, 1):
+                if isinstance(row, Sized) and len(row) != len(self._inputs):
+                    raise self._wrong_size((len(row),), f"row {number}") from None
+            raise error("input-size", "this is neither one flat row nor a table of rows") from None
         if table.dtype.kind == "O" and table.ndim == 1 and len(table) and isinstance(table[0], Mapping):
             return np.array([self._pick(row, list(row)) for row in table], dtype=object)
         # numpy turns numbers beside text into text, and large integer labels beside floats into floats.
         return np.array(x, dtype=object) if table.dtype.kind in "US" or self._categories else table
 
     def _named_columns(self, x: Any) -> list[Any] | None:
-        """The inputs' columns from a mapping, a data frame, an Arrow table or one labelled row."""
+        """The inputs' columns from a mapping, a data frame, an Arrow table, a structured array or a labelled row."""
+        kind: Any = getattr(x, "dtype", None)
+        if isinstance(kind, np.dtype) and kind.names:
+            return self._pick(x, kind.names)
+        if isinstance(x, tuple) and hasattr(x, "_asdict"):
+            x = x._asdict()
+        elif type(kind).__name__ == "Struct":  # A polars series of rows.
+            x = x.struct.unnest()
         header = list(x.keys() if hasattr(x, "keys") else getattr(x, "column_names", getattr(x, "columns", ())))
         unnamed = header == list(range(len(header))) and not isinstance(x, Mapping)
         return None if unnamed else self._pick(x, header)
@@ -104,7 +114,7 @@ class RowReader:
         return [x[header[position]] for position in match_columns(self._inputs, [str(name) for name in header])]
 
     def _from_columns(self, columns: Sequence[Any]) -> Array:
-        arrays = [np.asarray(c, dtype=object if isinstance(c, list | tuple) else None) for c in columns]
+        arrays = [np.asarray(_unmasked(c), dtype=object if isinstance(c, list | tuple) else None) for c in columns]
         if len({array.shape for array in arrays}) > 1 or arrays[0].ndim > 1:
             raise error("input-size", "the columns must be flat and equally long")
         cells = np.empty((len(arrays), *arrays[0].shape))
@@ -112,7 +122,9 @@ class RowReader:
             if index not in self._categories and array.dtype.kind in "fiub":
                 cells[index] = array
             else:
-                cells[index] = np.reshape(self._convert(index, array.ravel().tolist()), array.shape)
+                # `tolist` would turn a time in nanoseconds into an integer.
+                values = list(array.ravel()) if array.dtype.kind in "mM" else array.ravel().tolist()
+                cells[index] = np.reshape(self._convert(index, values), array.shape)
         return cells.T
 
     def _convert(self, index: int, values: list[Any]) -> list[float]:
@@ -139,20 +151,30 @@ class RowReader:
         return error("input-size", f"{takes} as one row or as a table of rows, but this has the shape {shape}")
 
 
+def _unmasked(x: Any) -> Any:
+    """With None for each masked value."""
+    if type(x) in _PLAIN or not isinstance(x, np.ma.MaskedArray):
+        return x
+    values = x.data.astype(str if x.dtype.kind in "mM" else x.dtype).astype(object)
+    values[np.ma.getmaskarray(x)] = None
+    return values[()]
+
+
 def _cell(value: object, categories: Categories | None) -> float | None:
     if categories and value is not None and (position := categories.position(value)) is not None:
         return position
     if _is_missing(value):
         return math.nan
-    if categories or not isinstance(value, Real | Decimal | np.bool_):
+    if categories or not isinstance(value, Real | Decimal | np.bool_) or isinstance(value, np.timedelta64):
         return None
     try:
         return float(value)
-    except OverflowError:
+    except (OverflowError, ValueError):
         return None
 
 
 def _is_missing(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
-    return value is None or type(value).__name__ == "NAType" or (isinstance(value, Real) and value != value)
+    is_marker = type(value).__name__ in ("NAType", "MaskedConstant")
+    return value is None or is_marker or (isinstance(value, Real) and value != value)
