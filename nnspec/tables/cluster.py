@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -15,6 +16,8 @@ from nnspec.core.threads import cores
 from nnspec.diagnostics import NnspecError, error, import_extra, shorten
 from nnspec.files import access
 from nnspec.tables.job import Job, Report
+
+_CONNECT_SECONDS = 10
 
 
 def run_on_cluster(job: Job, outputs: Mapping[str, str], folder: str, address: str) -> Iterator[Report | NnspecError]:
@@ -27,6 +30,8 @@ def run_on_cluster(job: Job, outputs: Mapping[str, str], folder: str, address: s
             stack.callback(shutil.rmtree, staging, ignore_errors=True)
             shutil.copymode(folder, staging)
         client = stack.enter_context(_connect(distributed, address, len(outputs)))
+        if address == "local":
+            client.run(_ignore_interrupts)
         staged = {path: staging / Path(output).name for path, output in outputs.items()}
         shared_job = client.submit(_same, job, pure=False)  # The network travels once, and again if it is lost.
         futures = {
@@ -49,7 +54,7 @@ def run_on_cluster(job: Job, outputs: Mapping[str, str], folder: str, address: s
 def _connect(distributed: Any, address: str, files: int) -> Any:
     try:
         if address != "local":
-            return distributed.Client(address, set_as_default=False)
+            return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         return distributed.Client(
             n_workers=min(files, cores()),
             threads_per_worker=1,
@@ -61,6 +66,11 @@ def _connect(distributed: Any, address: str, files: int) -> Any:
         )
     except (OSError, ValueError, RuntimeError, TypeError) as failure:
         raise error("usage", f"cannot reach a dask scheduler at {address}: {shorten(str(failure), 120)}") from None
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches local workers too, and each would print a traceback. Closing the client ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _same(job: Job) -> Job:

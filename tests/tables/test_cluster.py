@@ -2,6 +2,9 @@
 
 import os
 import signal
+import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +26,26 @@ def test_a_local_cluster_gives_what_one_process_does(models):
     result = run_process(*args, "--dask", "local")
     assert (result.returncode, written()) == (1, {"one.csv": "y\n21.0\n"})
     assert result.stderr.replace(f"{Path.cwd()}{os.sep}", "") == run(*args).stderr
+
+
+def test_a_closed_port(models, monkeypatch):
+    monkeypatch.setattr("nnspec.tables.cluster._CONNECT_SECONDS", 0.2)
+    Path("one.csv").write_text("1,2\n")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        result = run("eval", models["ab"], "one.csv", "-o", "out/", "--dask", f"127.0.0.1:{unused.getsockname()[1]}")
+    assert (result.exit_code, written()) == (2, {})
+    assert "cannot reach a dask scheduler" in result.stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_ctrl_c_ends_a_local_cluster_quietly(models):
+    os.mkfifo("slow.csv")
+    command = [sys.executable, "-m", "nnspec", "eval", models["ab"], "slow.csv", "-o", "out/", "--dask", "local"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        with Path("slow.csv").open("w"):  # Returns once a worker reads it.
+            os.killpg(process.pid, signal.SIGINT)
+        assert (process.communicate()[1].strip(), written()) == (b"Aborted!", {})
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
