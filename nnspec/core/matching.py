@@ -10,6 +10,8 @@ from decimal import Decimal, InvalidOperation
 from nnspec.core.columns import Input, Label
 from nnspec.diagnostics import closest, count, error, listing, quote
 
+PANDAS_INDEX = ("", "Unnamed: 0", "__index_level_0__")
+"""What pandas calls an index that has no name."""
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -60,7 +62,8 @@ def match_columns(inputs: Sequence[Input], header: Sequence[str]) -> list[int]:
     """
     index = NameIndex(header)
     found = [index.find(column.name) for column in inputs]
-    if not any(found) and has_default_names(inputs) and len(header) == len(inputs) and all(map(fold, header)):
+    fits = len(header) == len(inputs) and not any(name.strip() in PANDAS_INDEX for name in header)
+    if fits and not any(found) and has_default_names(inputs):
         return list(range(len(inputs)))
     missing = [column.name for column, positions in zip(inputs, found, strict=True) if not positions]
     if missing:
@@ -70,7 +73,7 @@ def match_columns(inputs: Sequence[Input], header: Sequence[str]) -> list[int]:
             f"there is no column for the input{'s' * (len(missing) > 1)} {listing(missing)}",
             f"is {quote(guess)} meant to be {quote(missing[0])}?"
             if guess
-            else f"the model has {count(len(inputs), 'input')}; the columns are {listing(header)}",
+            else f"the model has {count(len(inputs), 'input')}; the columns are {listing(header) or 'none'}",
         )
     for column, positions in zip(inputs, found, strict=True):
         if len(positions) > 1:

@@ -19,6 +19,7 @@ from nnspec.tables.regular import Regular, plain_rows, regular_rows
 from nnspec.tables.streams import Stream
 
 _COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
+_BLANK_LINE = re.compile(rb"^[ \t\r]*\n", re.MULTILINE)
 
 
 class DelimitedTable:
@@ -56,12 +57,19 @@ class DelimitedTable:
                 split.places,
                 self._decimal or ".",
                 split.faults,
-                split.empty_rows,
+                split.empty_rows + self._gaps(split),
                 as_written=partial(_as_written, regular, selection.inputs) if regular else None,
             )
             text.advance(split.size, split.lines)
             if not text.block:
                 return
+
+    def _gaps(self, split: Split) -> int:
+        """How many blank lines stand among the rows of a single column. That is how Excel writes an empty cell."""
+        if self.width > 1 or split.lines == len(split.places):
+            return 0
+        block = self._text.block.rstrip() if self._text.is_last else self._text.block
+        return len(_BLANK_LINE.findall(block, 0, split.size))
 
     def _read_regular(self, rows: Regular, wanted: Sequence[int], typed: Sequence[int]) -> Split | None:
         """Have polars read the numbers where their mark is beyond doubt. None if a row may be one to skip."""

@@ -17,9 +17,10 @@ SAMPLE_ROWS = 1000
 """A header stands within this many rows of the top."""
 _SAMPLE_CELLS = 200
 # What a number becomes through a slip of the hand, or a program's word for "no value".
-_MISTYPED = re.compile(r"^[\W_]*$|^[\W_]*[oil]?[\W_]*\d|\d[.,]\d|^#?(n/?a|null|none)$|^#[a-z/0]+[!?]$")
+_MISTYPED = re.compile(r"^[\W_]*$|^[\W_]*[oil]?[\W_]*\d|\d[.,]\d|^\W?(n/?a|null|none|true|false)\W?$")
 _FEW_LETTERS = re.compile(r"(?!.*[^\W\d]{3})[\W_]*[OoIl]?[\W_]*\d.*")
-_SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_SHEET_ERROR = re.compile(r"#(N/[A-Z]|NV\b|[¡¿]?[A-Z/0]+[!?])")
+"""Such as #N/A or #DIV/0!, in several of Excel's languages."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,6 @@ class Row:
 
     line: int
     cells: Sequence[str]
-
-    @property
-    def is_comment(self) -> bool:
-        first = self.cells[0].lstrip()
-        return first.startswith("#") and not _SHEET_ERROR.match(first)
 
     @property
     def filled(self) -> list[str]:
@@ -58,14 +54,24 @@ class Judge:
     def is_value(self, cell: str) -> bool:
         return is_number(cell) or (bool(self._labels) and self._categories.position(cell) is not None)
 
+    def is_comment(self, row: Row) -> bool:
+        first = row.cells[0].strip()
+        if not first.startswith("#") or _SHEET_ERROR.match(first) or self.is_value(first):
+            return False
+        # A spreadsheet shows ##### for a number that is too wide for its column.
+        others = row.filled[1:]
+        return not (first.startswith("###") and others and all(map(self.is_value, others)))
+
     def holds_values(self, row: Row) -> bool:
         return any(map(self.is_value, row.filled))
 
     def may_be_data(self, row: Row) -> bool:
         """Whether some cell is a value, or every cell could be a mistyped one."""
-        return self.holds_values(row) or all(
-            _MISTYPED.search(fold(cell[:100])) or closest(cell, map(str, self._labels)) for cell in row.filled
-        )
+        return self.holds_values(row) or all(map(self._may_be_mistyped, row.filled))
+
+    def _may_be_mistyped(self, cell: str) -> bool:
+        looks_so = _MISTYPED.search(fold(cell[:100])) or _SHEET_ERROR.match(cell)
+        return bool(looks_so or closest(cell, map(str, self._labels)))
 
 
 def find_start(rows: Sequence[Row], judge: Judge, header: bool | None, notes: list[str]) -> tuple[Row, bool]:
@@ -81,9 +87,13 @@ def find_start(rows: Sequence[Row], judge: Judge, header: bool | None, notes: li
         is_header = True
         if not header:
             _refuse_data_above(rows[:start], rows[start], judge)
-    if start:
-        notes.append(f"skipped {count(start, 'line')} of text above the table, which starts on line {rows[start].line}")
+    note_titles(start, rows[start], notes)
     return rows[start], is_header
+
+
+def note_titles(titles: int, first: Row, notes: list[str]) -> None:
+    if titles:
+        notes.append(f"skipped {count(titles, 'line')} of text above the table, which starts on line {first.line}")
 
 
 def _refuse_data_above(titles: Sequence[Row], header: Row, judge: Judge) -> None:

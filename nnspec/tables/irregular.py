@@ -100,8 +100,14 @@ def _length_fault(cells: Sequence[str], layout: Layout) -> Diagnostic | None:
     if length == layout.width:
         return None
     help = None
-    if length > layout.width and layout.separator == ",":
+    if length == layout.width + 1 and layout.header and not cells[-1].strip():
+        help = "it ends with a separator; if every row does, end the header with one too"
+    elif length > layout.width and layout.separator == ",":
         help = "for decimal commas, add --decimal ," if layout.width == 1 else "put quotes around a cell with a comma"
+    elif length == layout.width + 1 and layout.header:
+        help = "if every row starts with a name or number of its own, give that column a name in the header"
+    elif length == 1 and cells[0].lstrip().startswith("#"):
+        help = "a comment starts with '# ', and in a CSV table with a header it must stand above the header"
     elif length == 1:
         help = "if this row is right, name its separator with --separator"
     return wrong_length(length, layout.width, help)

@@ -90,8 +90,12 @@ class Job:
                 if progress:
                     progress(report.rows, None if rows.share_read is None else (index + rows.share_read) / len(inputs))
                 yield rows
-            tally.notes += [f"skipped {count(tally.empty_rows, 'row')} of empty cells"] * bool(tally.empty_rows)
-            tally.notes += ["there are no rows to evaluate"] * (report.rows == before)
+            if progress and len(inputs) > 1:  # A pipe among files has had no share so far.
+                progress(report.rows, (index + 1) / len(inputs))
+            if tally.empty_rows:
+                tally.notes.append(f"skipped {count(tally.empty_rows, 'row')} of empty cells")
+            if report.rows == before:
+                tally.notes.append("there are no rows to evaluate")
             report.notes += [f"{display_name(path)}: {note}" for note in tally.notes]
 
     def _write(self, blocks: Iterable[Rows], output: str, report: Report) -> None:

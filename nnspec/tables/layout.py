@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from nnspec import limits
 from nnspec.core.matching import fold
 from nnspec.diagnostics import error
 from nnspec.tables.base import ReadOptions, check_width, no_rows
-from nnspec.tables.header import SAMPLE_ROWS, Judge, Row, find_start
+from nnspec.tables.header import SAMPLE_ROWS, Judge, Row, find_start, note_titles
 from nnspec.tables.lines import LINE
 
 if TYPE_CHECKING:
@@ -54,13 +53,19 @@ def find_layout(block: bytes, first_line: int, judge: Judge, options: ReadOption
     lines = _sample(block)
     candidates = [options.separator] if options.separator else sorted(_SEPARATORS, key=lambda s: s == options.decimal)
     separator, rows = _choose_separator(lines, first_line, candidates, judge, options)
-    comments = [Row(row.line, [lines[row.line - first_line]]) for row in takewhile(lambda row: row.is_comment, rows)]
-    plain = [row for row in rows if not row.is_comment]
+    written = dict(enumerate(lines, first_line))
+    plain = [row for row in rows if not judge.is_comment(row)]
     named = None
     if options.header is not False and not any(judge.names_all(row.cells) for row in plain):
-        named = _header_in_comments(comments, plain[0] if plain else None, separator, judge)
+        comments, data = _comments_above_data(rows, judge)
+        named = _header_in_comments([Row(row.line, [written[row.line]]) for row in comments], data, separator, judge)
+    if named:
+        note_titles(sum(row.line < named.line for row in plain), named, notes)
     first, is_header = (named, True) if named else find_start(plain, judge, options.header, notes)
     below = [row for row in plain if row.line > first.line]
+    if is_header and separator in ("\t", WHITESPACE) and _has_row_numbers(first, below, written):
+        notes.append("took the first column, which has no name, for the row numbers that R writes")
+        first = Row(first.line, ["", *first.cells])
     width = len(first.cells)
     check_width(width)
     # A quoted name may hold line breaks.
@@ -72,7 +77,7 @@ def find_layout(block: bytes, first_line: int, judge: Judge, options: ReadOption
         width - trailing,
         first.line,
         first.line + header_lines,
-        spaced=_is_spaced(lines[first.line - first_line], separator),
+        spaced=_is_spaced(written[first.line], separator),
         trailing=trailing,
         comments=separator == WHITESPACE or not is_header or named is not None,
     )
@@ -104,11 +109,11 @@ def _choose_separator(
     splits = {}
     for separator in candidates:
         rows = splits[separator] = _rows(lines, first_line, separator)
-        if options.header is not False and any(not row.is_comment and judge.names_all(row.cells) for row in rows):
+        if options.header is not False and any(judge.names_all(r.cells) and not judge.is_comment(r) for r in rows):
             return separator, rows
 
     def share_of_values(separator: str) -> float:
-        rows = [row for row in splits[separator] if not row.is_comment][-20:]
+        rows = [row for row in splits[separator] if not judge.is_comment(row)][-20:]
         return sum(sum(map(judge.is_value, row.filled)) / max(1, len(row.filled)) for row in rows)
 
     best = max(candidates, key=share_of_values)
@@ -129,10 +134,31 @@ def _is_spaced(line: str, separator: str) -> bool:
     return separator != WHITESPACE and 0 < line.count(separator) == line.count(separator + " ")
 
 
+def _has_row_numbers(header: Row, below: Sequence[Row], written: Mapping[int, str]) -> bool:
+    """Whether this is what R's `write.table` writes: quoted names, and "1", "2", … in a column that has none."""
+    rows = below[:20]
+    return (
+        written[header.line].startswith('"')
+        and any(row.cells[-1].strip() for row in rows)
+        and all(len(row.cells) == len(header.cells) + 1 for row in rows)
+        and all(written[row.line].startswith(f'"{number}"') for number, row in enumerate(rows, 1))
+    )
+
+
+def _comments_above_data(rows: Sequence[Row], judge: Judge) -> tuple[list[Row], Row | None]:
+    """The comments with nothing that could be a header between them and the first row of data, and that row."""
+    data = next((row for row in rows if not judge.is_comment(row) and judge.may_be_data(row)), None)
+    comments: list[Row] = []
+    for row in rows[: rows.index(data) if data else None]:
+        if judge.is_comment(row):
+            comments.append(row)
+        elif data is None or len(row.cells) == len(data.cells):
+            comments.clear()
+    return comments, data
+
+
 def _header_in_comments(comments: Sequence[Row], data: Row | None, separator: str, judge: Judge) -> Row | None:
     """The header that `numpy.savetxt` writes: a comment, whose separator need not be the data's."""
-    if data and not judge.may_be_data(data):
-        return None
     for comment in reversed(comments):
         text = comment.cells[0].strip()
         bare = text.lstrip("#").lstrip()

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from nnspec import limits
 from nnspec.core.columns import Input
-from nnspec.diagnostics import NnspecError, count, error
+from nnspec.diagnostics import count, error
 from nnspec.tables.base import Batch, ReadOptions, Selection, batch_rows, check_width, damaged
 from nnspec.tables.streams import Stream
 
@@ -81,16 +81,12 @@ def _read_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     with damaged(".npy", *failures), warnings.catch_warnings(action="ignore"):
         version = npy.read_magic(head)
         if version not in ((1, 0), (2, 0)):
-            raise _unknown_version(version)
+            help = "numpy writes version 3 only for field names beyond Latin-1; rename them, or save as Parquet"
+            raise error("unsupported", f"this is version {version[0]}.{version[1]} of the .npy format", help)
         read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         header = read(head, max_header_size=2**17)
     file.seek(head.tell())
     return header
-
-
-def _unknown_version(version: tuple[int, int]) -> NnspecError:
-    help = "numpy writes version 3 only for field names beyond Latin-1; rename them, or save as Parquet"
-    return error("unsupported", f"this is version {version[0]}.{version[1]} of the .npy format", help)
 
 
 def _series(values: NDArray[Any], exact: bool) -> pl.Series:

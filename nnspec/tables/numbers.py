@@ -45,6 +45,8 @@ def advice(cell: str, decimal: str) -> str | None:
         return f"{read_with}; if all of it has a decimal {_MARK_NAMES[other]}, add --decimal {other}"
     if re.match(_grouped(OTHER_MARK[decimal]), cell):
         return f"if this has thousands separators, add --decimal {OTHER_MARK[decimal]}"
+    if cell.lower() in ("true", "false"):
+        return "write 1 for true and 0 for false"
     if re.search("[0-9]", cell):
         return "write digits, with any sign in front, and no unit or brackets"
     return "a missing value is an empty cell or NaN"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from nnspec.core.columns import Input
-from nnspec.diagnostics import error, quote
+from nnspec.diagnostics import count, error, quote
 from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, batch_rows, check_width, damaged
 from nnspec.tables.streams import Stream
 
@@ -24,6 +24,10 @@ class ParquetTable:
             self._frame = pl.scan_parquet(file)
             self.header: Sequence[str] | None = self._frame.collect_schema().names()
             self._rows: int = self._frame.select(pl.len()).collect().item()
+            # Polars slices by the declared count, and would leave out any rows beyond it.
+            last = self._frame.with_row_index("\0", 1).select(pl.first().max()).collect().item()
+            if (last or 0) != self._rows:
+                raise self._miscounted()
         self.width = len(self.header)
         check_width(self.width)
 
@@ -37,11 +41,14 @@ class ParquetTable:
             with damaged("Parquet", *_FAILURES):
                 part = frame.slice(start, step).collect()
                 if part.height != end - start:
-                    raise ValueError(f"it declares {self._rows:,} rows, and holds another number")
+                    raise self._miscounted()
                 columns = dict(zip(wanted, part.get_columns(), strict=True))
                 inputs = [_plain(columns[at], c) for at, c in zip(selection.inputs, self._inputs, strict=True)]
             self._stream.done = end / max(1, self._rows)
             yield Batch(inputs, [columns[at] for at in selection.kept], range(start + 1, end + 1), self._decimal)
+
+    def _miscounted(self) -> ValueError:
+        return ValueError(f"it declares {count(self._rows, 'row')}, and holds another number")
 
 
 def _plain(column: pl.Series, feeds: Input) -> pl.Series:

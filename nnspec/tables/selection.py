@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnspec.core.columns import Input
-from nnspec.core.matching import NameIndex, match_columns
+from nnspec.core.matching import PANDAS_INDEX, NameIndex, match_columns
 from nnspec.diagnostics import NnspecError, closest, count, error, listing, quote
 from nnspec.tables.base import ReadOptions, Selection, Table
-
-_PANDAS_INDEX = ("", "Unnamed: 0", "__index_level_0__")
 
 
 def select_columns(table: Table, inputs: Sequence[Input], options: ReadOptions) -> Selection:
@@ -26,8 +24,9 @@ def find_kept(names: Sequence[str], keep: Sequence[str]) -> list[int]:
     index = NameIndex(names if keep else ())
     for name in keep:
         if not (found := index.find(name)):
-            help = f"did you mean {quote(guess)}?" if (guess := closest(name, names)) else None
-            raise error("missing-column", f"there is no column {quote(name)} to keep", help or _columns(names))
+            guess = closest(name, names)
+            help = f"did you mean {quote(guess)}?" if guess else f"the columns are {listing(names)}"
+            raise error("missing-column", f"there is no column {quote(name)} to keep", help)
         if len(found) > 1:
             numbers = listing([position + 1 for position in found])
             raise error("duplicate-column", f"columns {numbers} all match --keep {quote(name)}", "rename one")
@@ -44,14 +43,18 @@ def column_labels(table: Table, inputs: Sequence[Input], selection: Selection) -
 
 
 def _by_position(table: Table, inputs: int) -> Sequence[int]:
-    if table.width == inputs:
-        return range(inputs)
-    if table.header and len(named := [i for i, n in enumerate(table.header) if n not in _PANDAS_INDEX]) == inputs:
+    header = table.header or ()
+    named = [position for position, name in enumerate(header) if name not in PANDAS_INDEX]
+    if len(named) == inputs:
         return named
-    help = None
+    # Further right, a column without a name is no index.
+    indexes = sum(name in PANDAS_INDEX for position, name in enumerate(header) if name or not position)
+    if table.width == inputs and not indexes:
+        return range(inputs)
+    help = "pandas' unnamed index column is not counted; to use it, give it a name" if indexes else None
     if table.header is None and table.line is not None:
         help = "with no header, columns go by position; if the file is misread, add --separator, --decimal or --header"
-    sizes = f"the network takes {count(inputs, 'input')}, but the table has {count(table.width, 'column')}"
+    sizes = f"the network takes {count(inputs, 'input')}, but the table has {count(table.width - indexes, 'column')}"
     raise error("input-size", sizes, help)
 
 
@@ -60,10 +63,6 @@ def _by_name(header: Sequence[str], inputs: Sequence[Input]) -> Sequence[int]:
         return match_columns(inputs, header)
     except NnspecError as caught:
         fault = caught.diagnostics[0]
-        if fault.code == "missing-column" and sum(name not in _PANDAS_INDEX for name in header) == len(inputs):
+        if fault.code == "missing-column" and sum(name not in PANDAS_INDEX for name in header) == len(inputs):
             fault = replace(fault, help=f"{fault.help} (--by-position takes the columns in their order)")
         raise NnspecError([fault]) from None
-
-
-def _columns(names: Sequence[str]) -> str:
-    return f"the columns are {listing(names)}"

@@ -40,7 +40,7 @@ class SheetTable:
         self.width = cells.width
         self.line: int | None = first.line
         self._cells, self._start = cells, first.line - 1 + is_header
-        self._keep_empty = self.width > 1 and all(column.missing is not None for column in inputs)
+        self._keep_empty = all(column.missing is not None for column in inputs)
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         step, end = batch_rows(self.width), self._cells.height

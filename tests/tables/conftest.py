@@ -18,6 +18,8 @@ MODELS = {
     "single": linear([1]),
     "a": linear([1], [Input("a")]),
     "optional": linear([1, 10], [Input("a", missing=7), Input("b", missing=8)]),
+    "optional a": linear([1], [Input("a", missing=7)]),
+    "hex": linear([100, 200, 1], [Input("colour", categories=["#f00", "blue"]), Input("a")]),
     "colour": linear([1, 100, 200], [Input("a"), Input("colour", categories=["rød", "blue"])]),
     "grade": linear([1, 100, 200], [Input("a"), Input("grade", categories=[1, 2])]),
     "classes": linear([1, 10], [Input("a"), Input("b")], classes=["low", "=high"], cutoff=30),

@@ -62,6 +62,26 @@ def test_a_file_cut_short_is_damaged(refusal, kind, pack):
     assert "damaged-file" in refusal(pack(SAMPLES[kind])[:-9])
 
 
+@pytest.mark.parametrize(("held", "declared"), [(0, 2), (2, 1), (2, 3)])
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_a_parquet_file_that_miscounts_its_rows(refusal, held, declared, output):
+    data = io.BytesIO()
+    pl.DataFrame({"a": [1.5, 3], "b": [2, 4]}).head(held).write_parquet(data)
+    # The footer has the count, doubled, between the schema's end and the list of row groups.
+    before, after = (b"b\x00\x16" + bytes([2 * rows]) + b"\x19" for rows in (held, declared))
+    assert f"it declares {declared} row" in refusal(data.getvalue().replace(before, after), "-o", output)
+
+
+def test_pandas_index_never_stands_in_for_an_input(refusal):
+    for content in (pd.DataFrame({"p": [1, 2, 3]}, index=[0, 2, 1]).to_parquet(), "Unnamed: 0,p\n0,1\n", ",p\n0,1\n"):
+        assert "missing-column" in refusal(content, model="unnamed")
+        assert "index column is not counted" in refusal(content, "--by-position")
+
+
+def test_an_empty_cell_of_a_sheets_only_column_is_a_missing_value(outputs):
+    assert outputs(xlsx(["a"], [1], [None], [3]), model="optional a") == [1, 7, 3]
+
+
 def test_read_cells(models):
     net = nnspec.load(models["colour"])
     Path("in").write_text("colour,a\nblue,5\n")

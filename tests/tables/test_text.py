@@ -18,6 +18,7 @@ AS_SAVED = {
     "tabs with decimal commas": "a\tb\n1,5\t2\n-3\t4\n",
     "aligned": "   a     b\n 1.5 \t 2  \r\n  -3     4\n",
     "R's write.table": '"a" "b" "note"\n1.5 2 "x y"\n-3 4 "z"\n',
+    "R's write.table with row numbers": '"b" "a"\n"1" 2 1.5\n"2" 4 -3\n',
     "no header": "1.5,2\n-3,4\n",
     "no header, decimal commas": "1,5;2\n-3;4\n",
     "no header, trailing separator": "1.5,2,\n-3,4,\n",
@@ -25,6 +26,7 @@ AS_SAVED = {
     "savetxt": "# b a\n2.0e+00 1.5e+00\n4.0e+00 -3.0e+00\n# the end\n",
     "savetxt with two separators": "# made today\n# b, a\n2 1.5\n4 -3\n",
     "savetxt with commas": "# b,a\n2,1.5\n4,-3\n",
+    "savetxt below a title": "Measurements\n# b a\n2 1.5\n4 -3\n",
     "column called #": "#,b,a\n#1,2,1.5\n#2,4,-3\n",
     "comment": "# 2 rows of a and b\n1.5,2\n-3,4\n",
     "BOM": "\ufeff" + CLEAN,
@@ -91,9 +93,41 @@ def test_a_mistyped_first_row_is_never_dropped(refusal, first):
     assert refusal(f"{first}\n3,4\n5,6\n", model="unnamed").startswith("in:1:")
 
 
+@pytest.mark.parametrize("first", ["#NV,2", "#NV,#NV", "#####,2", "<NA>,<NA>", "True,False"])
+def test_a_programs_word_for_a_value_is_no_header_or_comment(refusal, first):
+    assert refusal(f"{first}\n3,4\n", model="unnamed").startswith("in:1:")
+
+
 def test_a_mistyped_label_or_lone_number_is_never_dropped(refusal):
     assert refusal("1.x,bleu\n2,blue\n", "--by-position", model="colour").startswith("in:1:")
     assert refusal("1.O\n2\n", model="single").startswith("in:1:")
+
+
+def test_a_label_is_no_comment(outputs):
+    assert outputs("#f00,1\nblue,2\n", model="hex") == [101, 202]
+
+
+def test_a_title_does_not_hide_the_header_in_a_comment(refusal):
+    assert refusal("# b a\nMeasurements\n2 1.5\n").startswith("in:2:")
+
+
+@pytest.mark.parametrize(
+    ("text", "help"),
+    [
+        ("a b\n1 2 3\n2 4 5\n", "give that column a name"),
+        ('"a" "b"\n"7" 2 3\n', "give that column a name"),
+        ('"a"\t"b"\n"1"\t"2"\t\n', "ends with a separator"),
+        ("a,b\nTRUE,2\n", "write 1 for true"),
+        ("a,b\n# the end\n", "above the header"),
+    ],
+)
+def test_what_cannot_be_read_safely_says_why(refusal, text, help):
+    assert help in refusal(text)
+
+
+def test_gaps_in_a_single_column_are_counted(evaluate):
+    assert "skipped 2 rows" in evaluate("a\r\n1\r\n\r\n\r\n2\r\n\r\n", model="a").stderr
+    assert not evaluate("a\n1\n2\n\n", model="a").stderr
 
 
 def test_a_second_row_of_text_is_a_bad_row(refusal):
