@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import difflib
-
 import click
 
 from nnspec.cli.common import example, for_each_model, from_option, note
@@ -42,5 +40,8 @@ def command(
 
 
 def _show_changes(name: str, old: str, new: str) -> None:
-    for line in difflib.unified_diff(old.split("\n"), new.split("\n"), name, name, lineterm=""):
+    from nnspec.review.git import diff_lines
+
+    hunks = diff_lines(old.encode(), new.encode())
+    for line in [f"--- {name}", f"+++ {name}", *(hunks or ["only the encoding would change, to UTF-8"])]:
         click.secho(printable(line), fg={"+": "green", "-": "red"}.get(line[:1]))

@@ -66,6 +66,7 @@ def _check(loaded: Loaded, net: Network) -> int:
     expected = sum(example.output is not None for example in net.examples)
     if not expected:
         advice = "store today's with --record" if net.examples else "add `examples`, or a table's rows with --add"
+        advice = advice if loaded.format.is_native else "only nnspec files hold them: convert this one first"
         report([Diagnostic("example-failed", "there are no expected outputs to check", advice, name)], err=False)
         return 1
     missed = list(failures(net))

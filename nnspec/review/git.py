@@ -28,8 +28,11 @@ def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
 
 
 def diff_lines(old: bytes, new: bytes) -> list[str]:
-    """The hunks of git's own diff."""
-    result = _run_on(["diff", "--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--text"], old=old, new=new)
+    """The hunks of git's own diff. difflib takes minutes on a large model."""
+    options = ["--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--text"]
+    result = _run_on(["-c", "core.autocrlf=false", "diff", *options], old=old, new=new)
+    if result.returncode and not result.stdout:
+        raise _failure(result)
     lines = result.stdout.decode(errors="replace").removesuffix("\n").split("\n")
     return lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines)) :]
 
@@ -42,10 +45,14 @@ def set_up() -> list[str]:
     root = Path(os.fsdecode(found.stdout.removesuffix(b"\n")))
     # This interpreter, so that git needs no activated environment. -P stops imports from the repository's files.
     program = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m nnspec"
+    # Should that environment be gone, git would leave ours alone in the file, looking like a merge without markers.
+    by_line = "git merge-file -L ours -L base -L theirs %A %O %B"
+    merger = program.replace("%", "%%")
+    guard = f"{merger} --version >/dev/null || {{ {by_line}; exit 1; }}"
     settings = {
         "diff.nnspec.command": f"{program} git-diff --",
         "merge.nnspec.name": "nnspec's merge by neuron",
-        "merge.nnspec.driver": f"{program.replace('%', '%%')} merge --name=%P -- %O %A %B",
+        "merge.nnspec.driver": f"{guard}; {merger} merge --name=%P -- %O %A %B",
     }
     notes = [f"set {key} in this repository's git config" for key, value in settings.items() if _set(key, value)]
     if _add_attributes(root / ".gitattributes"):

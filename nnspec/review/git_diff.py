@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Hashable, Iterator
 
-from nnspec.diagnostics import NnspecError, count, printable
+from nnspec.core.network import Network
+from nnspec.diagnostics import KeyPath, NnspecError, count, printable
 from nnspec.document.document import Document
 from nnspec.document.reader import read_document
 from nnspec.files import Source
+from nnspec.review.alignment import align
+from nnspec.review.comments import Mover
 from nnspec.review.diff import diff
+from nnspec.review.examples import match_examples
 from nnspec.review.git import diff_lines
+from nnspec.review.pairing import numbered
 
 
 def describe_change(old: Source | None, new: Source | None) -> list[str]:
@@ -29,8 +34,7 @@ def describe_change(old: Source | None, new: Source | None) -> list[str]:
         return [f"{'New' if new else 'Deleted'} model: {size}, {count(len(net.examples), 'example')}"]
     if not (result := diff(documents[0].network, documents[1].network)):
         return _lines("The model is the same. Only comments or layout changed.", before, after)
-    was, now = map(_comments, documents)
-    comments = [f"  {sign} {printable(text)}" for sign, texts in (("-", was - now), ("+", now - was)) for text in texts]
+    comments = list(map(printable, _comment_changes(*documents)))
     return str(result).split("\n") + (["", "Comments", *comments] if comments else [])
 
 
@@ -38,5 +42,33 @@ def _lines(reason: str, before: bytes, after: bytes) -> list[str]:
     return list(map(printable, [reason, *diff_lines(before, after)]))
 
 
-def _comments(document: Document) -> Counter[str]:
-    return Counter(comment.text for comments in document.comments.values() for comment in comments)
+def _comment_changes(old: Document, new: Document) -> Iterator[str]:
+    """The comments that went, came, or are about something else now. Following their neuron is no change."""
+    if not (old.comments or new.comments):
+        return
+    alignment = align(old.network, new.network)
+    was, now = _comments(old, Mover(alignment, match_examples(alignment))), _comments(new, None)
+    for sign, own, others in (("-", was, now), ("+", now, was)):
+        yield from (f"  {sign} {line}" for key, line in own.items() if key not in others)
+
+
+def _comments(document: Document, mover: Mover | None) -> dict[Hashable, str]:
+    """A line for each comment, under a key that stays the same while its text and its subject do."""
+    net = document.network
+    found = [(*_subject(net, path), comment.text) for path, own in document.comments.items() for comment in own]
+    keys = numbered((mover.path(path) if mover else path, text) for path, _, text in found)
+    return {key: f"{text}  ({name})" if name else text for key, (_, name, text) in zip(keys, found, strict=True)}
+
+
+def _subject(net: Network, path: KeyPath) -> tuple[KeyPath, str]:
+    """The neuron, layer, column or example that a path leads into, and its name."""
+    match path:
+        case ("layers", int(layer), "neurons", int(neuron), *_):
+            return path[:4], net.layers[layer].label(neuron)
+        case ("layers", int(layer), *_):
+            return path[:2], net.layers[layer].name
+        case ("inputs" | "outputs" as side, int(column), *_):
+            return path[:2], f"{side[:-1]} {getattr(net, side)[column].name}"
+        case ("examples", int(example), *_):
+            return path[:2], f"example {example + 1}"
+    return (), ""

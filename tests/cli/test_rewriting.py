@@ -99,3 +99,19 @@ def test_add_takes_new_rows_by_column_name(model):
     path = model(XOR)
     assert run("test", path, "--add", model("b,a\n0,0\n0.75,0\n", "rows.csv")).exit_code == 0
     assert path.read_text() == XOR + "  - input: [0.0, 0.75]\n    output: [1.0]\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [(XOR.replace("\n", "\r\n").encode(), "-nnspec: 1\\r\n"), (XOR.encode("utf-16"), "only the encoding")],
+    ids=["line ends", "encoding"],
+)
+def test_diff_shows_what_an_editor_hides(data, shown, tmp_path, monkeypatch):
+    for key, value in {"COUNT": "1", "KEY_0": "core.autocrlf", "VALUE_0": "true"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{key}", value)
+    (tmp_path / "m.nn.yaml").write_bytes(data)
+    assert shown in run("fmt", "--diff", tmp_path / "m.nn.yaml").stdout
+
+
+def test_a_file_that_cannot_hold_outputs_is_not_told_to_record_them():
+    assert "convert" in run("test", MODELS / "puzzle.txt").stdout

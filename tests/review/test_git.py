@@ -129,6 +129,21 @@ def test_a_conflict_keeps_both_values(base):
     assert "<<<<<<<" in git("diff")
 
 
+def test_no_side_is_lost_when_the_drivers_environment_is_gone(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(Path("gone/python").absolute()))
+        run("git-setup")
+    diverge(BARE, edited(BARE, "3.4945", "3.0"), edited(BARE, "0.9054", "0.9"))
+    git("merge", "theirs", succeeds=False)
+    assert MODEL.read_text() == edited(BARE, "3.4945", "3.0", "0.9054", "0.9")
+
+
+def test_diff_says_what_a_comment_is_about_and_sees_it_move():
+    commit(edited(BARE, "name: n1", "name: n1  # dead", "name: n2", "name: n2  # stays"))
+    MODEL.write_text(edited(BARE, "name: n3", "name: n3  # dead", "name: n2", "name: edge  # stays"))
+    assert git("diff").endswith("Comments\n  - # dead  (hidden1.n1)\n  + # dead  (hidden1.n3)\n")
+
+
 def test_outputs_recorded_on_both_sides_are_recorded_again():
     def recorded(*change):
         MODEL.write_text(edited(IRIS, *change))
