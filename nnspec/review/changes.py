@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import count, shorten
 from nnspec.review.alignment import Alignment
 from nnspec.review.pairing import Pairing
-from nnspec.review.wording import show, stored
+from nnspec.review.wording import contrasted, show, stored
 
 Kind = Literal["changed", "added", "removed", "renamed", "reordered", "summary"]
 Effect = Literal["interface", "function", "none"]
@@ -36,7 +37,7 @@ class Change:
 
     def __str__(self) -> str:
         if self.kind in ("changed", "renamed"):
-            old, new = (shorten(show(value), 200) for value in (self.old, self.new))
+            old, new = contrasted([show(self.old), show(self.new)], 200)
             return f"{self.subject}{' renamed' * (self.kind == 'renamed')}: {old} -> {new}"
         verb = "" if self.kind == "summary" else f" {self.kind}"
         return f"{self.subject}{verb}{': ' * bool(self.detail)}{self.detail}"
@@ -71,7 +72,8 @@ def _capped(subject: str, found: list[Change]) -> list[Change]:
 
 def _metadata(subject: str, old: Any, new: Any) -> Iterator[Change]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        yield from _changed(subject, old, new, "none")
+        if json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True):  # Python takes 1 and true for one value.
+            yield Change("changed", subject, old, new, "none")
         return
     for key in old | new:
         if key in old and key in new:
@@ -144,8 +146,7 @@ def _layers(alignment: Alignment) -> Iterator[Change]:
         for i, j in pairing.pairs() if old.overrides or new.overrides else ():
             if i in old.overrides or j in new.overrides:
                 activations = describe(old.activation_of(i)), describe(new.activation_of(j))
-                kept = Change("changed", f"{new.label(j)} activation", *activations)
-                found += [kept] if kept.old != kept.new else []
+                found += _changed(f"{new.label(j)} activation", *activations)
         yield from _capped(new.name, found)
         yield from _numbers(alignment, index, index in retrained)
 

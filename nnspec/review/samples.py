@@ -18,6 +18,7 @@ from nnspec.review.pairing import NONE, Indices, Mask
 
 _PROBES = 1_000
 _MOST_PROBE_CELLS = 2**22
+_MOST_EDGE_CELLS = 2**26
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,27 @@ def default_sample(alignment: Alignment, joint: Joint) -> tuple[Array, str]:
     blocks = [
         v.lift(probes.random_cells(v.net, rows // len(sampled), seed), joint.net) for seed, v in enumerate(sampled)
     ]
-    # No value within the ranges would reveal these changes. The first edge row is zero, which may be far outside.
-    edges = any((a.clip, a.missing) != (b.clip, b.missing) for a, b in differing)
-    blocks += [view.lift(probes.edge_cells(view.net)[1:], joint.net) for view in views if edges]
+    edges = any(a.clip != b.clip for a, b in differing) or _leaves_gaps(joint.net, np.vstack(blocks))
+    blocks += [v.lift(_edge_cells(v.net, widest), joint.net) for v in (views if differing else sampled) if edges]
     words = f"{count(len(examples), 'example')} and " * bool(len(examples))
     words += f"{count(sum(map(len, blocks)), 'seeded probe')} over the inputs' ranges{' and edges' * edges}"
     return np.vstack([examples, *blocks]), words
+
+
+def _edge_cells(net: Network, widest: int) -> Array:
+    """A row for each of very many categories would take quadratic time, so they are thinned out."""
+    cells = probes.edge_cells(net)[1:]  # The first row is zero, which may be far outside the ranges.
+    step = 1 + len(cells) * widest // _MOST_EDGE_CELLS
+    kept: Mask = (np.arange(len(cells)) % step == 0) | np.isnan(cells).any(axis=1)
+    return cells[kept]
+
+
+def _leaves_gaps(net: Network, cells: Array) -> bool:
+    """Whether the model takes values that these probes lack: a missing cell, or a category that was never drawn."""
+    return any(
+        column.missing is not None or (column.categories and len(np.unique(own)) < column.width)
+        for column, own in zip(net.inputs, cells.T, strict=True)
+    )
 
 
 def _range(column: Input) -> object:

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nnspec.core.network import Network
+from nnspec.diagnostics import shorten
 
 
 def show(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(show, value))}]"
     return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+
+
+def contrasted(texts: Sequence[str], length: int = 60) -> list[str]:
+    """Versions of one value, cut short so that the place where the last two differ stays in view."""
+    same = next((i for i, (a, b) in enumerate(zip(*texts[-2:], strict=False)) if a != b), min(map(len, texts[-2:])))
+    start = same - length // 4
+    if start < length // 4 or max(map(len, texts)) <= length:
+        return [shorten(text, length) for text in texts]
+    return [shorten(f"...{text[start:]}" if text[:start] == texts[-1][:start] else text, length) for text in texts]
 
 
 def stored(number: float, net: Network) -> float:

@@ -211,3 +211,26 @@ def test_names_stay_text(command):
     assert odd[0] in [child.content for child in inline]
     kinds = [token.type for token in tokens]
     assert (kinds.count("fence"), kinds.count("heading_open"), kinds.count("html_block")) == (1, 2, 0)
+
+
+def test_the_gate_tries_missing_cells():
+    old, new = (linear([[weight]], [Input("a", missing=-1000.0)]) for weight in (1.0, 1.001))
+    assert diff(old, new).violations(0.01) == ["y1 moved by 1"]
+
+
+def test_the_gate_tries_every_category():
+    column, weights = Input("town", categories=list(range(3000))), np.arange(3000.0)[None]
+    for town in range(0, 3000, 700):
+        new = linear(weights + (weights == town), [column])
+        assert diff(linear(weights, [column]), new).violations(0.5) == ["y1 moved by 1"]
+
+
+def test_a_change_late_in_a_long_text_is_in_view():
+    old, new = (linear([[1.0, 2.0]], description=f"{'word ' * 100}{end}") for end in ("good", "bad"))
+    (line,) = lines(old, new)
+    assert "word good -> ..." in line
+    assert line.endswith("word bad")
+
+
+def test_true_is_not_one_in_metadata():
+    assert lines(*(linear([[1.0, 2.0]], metadata={"flag": flag}) for flag in (1, True))) == ["metadata.flag: 1 -> true"]
