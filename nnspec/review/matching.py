@@ -49,7 +49,11 @@ def match_named(old: Neurons, new: Neurons, nameless: bool, *labels: Sequence[st
             pairing.link_by_position()
         _link_identical(pairing, before, after)
         _link_similar(pairing, before, after)
+        # With another name and other numbers, it may as well be a replacement as a renaming.
+        unknown = pairing.new_of == NONE
         pairing.link_by_position()
+        guessed = np.flatnonzero(unknown & (pairing.new_of != NONE))
+        pairing.doubtful[guessed] = shared(before, after, guessed, pairing.new_of[guessed]) == 0
         olds = [i for i, j in pairing.pairs() if before.digests[i] != after.digests[j]]
         _doubt_weak_pairs(pairing, before, after, np.array(olds, np.intp))
         return pairing

@@ -247,6 +247,72 @@ def test_metadata_merges_by_key():
     assert hunks(merged(base, ours, version(run={"seed": 3}))[0])
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (("seed: 1", "seed: 2"), ("2020-01-01", "2021-02-02")),
+        (("seed: 1", "seed: true"), ("2020-01-01", "2020-01-01  # a Wednesday")),
+        (("seed: 1", "seed: 2"), ("1.10", "1.100")),
+        (("  one", "  ONE"), ("three", "THREE")),
+    ],
+    ids=["values", "1 and true", "spelling", "lines of text"],
+)
+def test_prose_and_metadata_keep_both_sides_as_written(ours, theirs):
+    metadata = "metadata:\n  seed: 1\n  day: 2020-01-01\n  version: 1.10\n  commits: [1234e56, 0123]\n"
+    base = edited(BASE, "topology", f"description: |\n  one\n  two\n  three\n{metadata}topology")
+    sides = edited(base, *ours), edited(base, *theirs)
+    assert clean(base, *sides) == clean(base, *sides[::-1]) == edited(base, *ours, *theirs)
+
+
+def test_json_metadata_keeps_its_spelling():
+    base = edited(dumps(loads(BASE).replace(metadata={"a": 1, "b": 2, "v": 1.5}), "json"), "1.5", "1.50")
+    result = clean(base, edited(base, '"a": 1', '"a": 3'), edited(base, '"b": 2', '"b": 4'))
+    assert result == edited(base, '"a": 1', '"a": 3', '"b": 2', '"b": 4')
+
+
+def test_a_conflict_in_a_long_text_shows_where_the_sides_differ():
+    versions = (loads(BASE).replace(description=f"{'word ' * 50}\n{end}\n") for end in ("old", "left", "right"))
+    text, (message,) = merged(*versions)
+    assert all(end in message for end in ("old", "left", "right"))
+    assert "left" in loads(resolved(text, "ours")).description
+
+
+@pytest.mark.parametrize("neurons", [1, 3])
+@pytest.mark.parametrize("setting", [{"clip": (0, 120)}, {"missing": 40}, {"scale": 15}])
+def test_a_setting_does_not_pass_to_the_input_that_replaced_its_own(setting, neurons):
+    def version(column, weight):
+        rows = [[weight + n, 0.2 + n, 0.3 + n] for n in range(neurons)]
+        return Network([Layer(rows, None, "identity")], inputs=[column, Input("b"), Input("c")])
+
+    base, theirs = version(Input("age"), 0.1), version(Input("age", **setting), 0.1)
+    assert hunks(merged(base, version(Input("income"), 0.7), theirs)[0])
+    assert loads(clean(base, version(Input("years"), 0.1), theirs)) == version(Input("years", **setting), 0.1)
+
+
+def test_a_clip_merges_with_a_retraining():
+    def version(rows, **settings):
+        return Network([Layer(rows, None, "identity")], inputs=[Input("a", **settings), Input("b")])
+
+    old, new = np.arange(1, 13).reshape(2, 3, 2)
+    assert loads(clean(version(old), version(new), version(old, clip=(0, 1)))) == version(new, clip=(0, 1))
+
+
+def test_missing_does_not_pass_to_the_category_that_replaced_its_own():
+    def version(label, weight, **settings):
+        return Network([Layer([[0.1, weight]], None, "identity")], inputs=[Input(categories=["a", label], **settings)])
+
+    assert merged(version("eco", 0.2), version("turbo", 0.9), version("eco", 0.2, missing="eco"))[1]
+
+
+def test_a_cutoff_does_not_pass_to_an_output_that_means_something_else():
+    def version(weight=1, activation="identity", classes=("no", "yes"), cutoff=0):
+        return Network([Layer([[weight]], None, activation)], classes=classes, cutoff=cutoff)
+
+    for ours in (version(activation="tanh"), version(-1, classes=("yes", "no"))):
+        assert hunks(merged(version(), ours, version(cutoff=2))[0]) == [("cutoff: 0.0\n", "cutoff: 2.0\n")]
+    assert loads(clean(version(), version(3), version(cutoff=2))) == version(3, cutoff=2)
+
+
 def test_float32_never_rounds_the_other_side_silently():
     base = Network([Layer([[0.5, 0.25]], None, "identity")])
     theirs = base.replace(layers=[Layer([[0.5, 0.123456789012]], None, "identity")])

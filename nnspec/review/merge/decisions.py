@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from nnspec import limits
-from nnspec.diagnostics import shorten
-from nnspec.review.wording import show
+from nnspec.diagnostics import NnspecError
+from nnspec.review import git
+from nnspec.review.wording import contrasted, show
 
 BASE, OURS, THEIRS = VERSIONS = range(3)
 SIDES = (OURS, THEIRS)
@@ -61,13 +63,19 @@ class Decisions:
         editor = THEIRS if ours == base else OURS if theirs == base else None
         if editor and not objections[other(editor)]:
             return values[editor]
-        shown = (f"{shorten(spell(v))} in {SIDE_NAMES[k]}" for k, v in enumerate(values) if v is not ABSENT)
+        spelt = {SIDE_NAMES[version]: spell(value) for version, value in enumerate(values) if value is not ABSENT}
+        shown = (f"{text} in {side}" for side, text in zip(spelt, contrasted(list(spelt.values())), strict=True))
         self.conflict(f"{subject} is {', '.join(shown)}" + (f", and {objections[other(editor)]}" if editor else ""))
         return values[self.winner]
 
     def pick_nested(self, subject: str, values: Sequence[Any]) -> Any:
-        """Like `pick`, but key by key in mappings."""
+        """Like `pick`, but key by key in mappings, and line by line in text."""
         base, ours, theirs = values
+        if all(isinstance(value, str) and "\n" in value for value in values) and base not in (ours, theirs):
+            with suppress(NnspecError):  # Where git cannot merge it, the text conflicts as a whole.
+                text, clean = git.merge_lines(base.encode(), ours.encode(), theirs.encode())
+                if clean:
+                    return text.decode()
         if not (isinstance(ours, dict) and isinstance(theirs, dict)):
             # By spelling, since Python takes 1, 1.0 and true for one value.
             spellings = [_NO_KEY if value is ABSENT else repr(value) for value in values]

@@ -11,14 +11,15 @@ from nnspec.core.arrays import to_float32
 from nnspec.core.columns import Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
-from nnspec.document.document import Comments, Document, MetadataText
+from nnspec.document.document import Comments, Document
 from nnspec.review.alignment import Alignment
 from nnspec.review.comments import Mover
-from nnspec.review.merge.columns import merge_inputs, merge_outputs
+from nnspec.review.merge.columns import merge_cutoff, merge_inputs, merge_outputs
 from nnspec.review.merge.decisions import BASE, OURS, SIDES, THEIRS, VERSIONS, Decisions, merge_lists
 from nnspec.review.merge.examples import merge_examples
 from nnspec.review.merge.layers import LayerMerger
 from nnspec.review.merge.members import Members, choose_members, merge_names
+from nnspec.review.merge.metadata import merge_metadata
 from nnspec.review.merge.plan import Plan
 from nnspec.review.merge.roster import each
 from nnspec.review.pairing import NONE, numbered
@@ -31,21 +32,24 @@ def merge_documents(documents: Sequence[Document], plan: Plan, decisions: Decisi
     outputs, classes = merge_outputs(plan, members, decisions)
     layers = _layers(plan, members, inputs, outputs, decisions)
     examples, moved_examples = merge_examples(plan, members, inputs, decisions)
+    metadata, metadata_text = merge_metadata(documents, decisions)
     net = Network(
         layers,
         inputs=inputs,
         outputs=outputs,
         classes=classes,
-        cutoff=decisions.pick("cutoff", [None if n.cutoff == n.default_cutoff else n.cutoff for n in plan.nets]),
-        metadata=decisions.pick_nested("metadata", each(plan.nets, "metadata")),
+        cutoff=merge_cutoff(plan.nets, decisions),
+        name=decisions.pick("name", each(plan.nets, "name")),
+        description=decisions.pick_nested("description", each(plan.nets, "description")),
+        metadata=metadata,
+        tolerance=decisions.pick("tolerance", each(plan.nets, "tolerance")),
         precision="float32" if _stays_float32(plan.nets, layers, decisions) else "float64",
         examples=examples,
         check=False,
-        **{key: decisions.pick(key, each(plan.nets, key)) for key in ("name", "description", "tolerance")},
     )
     movers = [Mover(_alignment(plan, members, version, net), moved_examples[version]) for version in VERSIONS]
     comments = _comments(documents, plan, movers)
-    return replace(documents[OURS], network=net, comments=comments, metadata_text=_metadata_text(documents))
+    return replace(documents[OURS], network=net, comments=comments, metadata_text=metadata_text)
 
 
 def _layers(
@@ -105,8 +109,3 @@ def _comments(documents: Sequence[Document], plan: Plan, movers: Sequence[Mover]
         for path in moved[OURS] | moved[THEIRS]
     }
     return {path: comments for path, comments in merged.items() if comments}
-
-
-def _metadata_text(documents: Sequence[Document]) -> MetadataText | None:
-    base, ours, theirs = (document.metadata_text for document in documents)
-    return theirs if ours == base else ours

@@ -57,7 +57,7 @@ def merge_names(
         if ours is not ABSENT and theirs is not ABSENT and len({base, ours, theirs}) == 3:
             theirs = ours if is_number(theirs) else theirs
             ours = theirs if is_number(ours) else ours
-        merged.append(decisions.pick(f"the name of {owner}{first((base, ours, theirs))}", (base, ours, theirs)))
+        merged.append(decisions.pick(f"the name of {owner}{oldest((base, ours, theirs))}", (base, ours, theirs)))
     counted = all(
         name == f"{stem}{number}" or not is_number(name)
         for listed in names
