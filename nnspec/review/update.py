@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count as count_from
 
+from nnspec.core.activations import describe
 from nnspec.core.examples import failures
 from nnspec.core.layer import Layer
 from nnspec.core.names import default_layer_name, default_neuron_name
 from nnspec.core.network import Network
-from nnspec.diagnostics import count
+from nnspec.diagnostics import NnspecError, count, error
 from nnspec.document.document import Document
 from nnspec.review.alignment import Alignment, align
 from nnspec.review.comments import Mover
@@ -26,14 +27,22 @@ def updated(document: Document, source: Network) -> tuple[Document, list[str]]:
     layers = list(source.layers)
     layers[0] = layers[0].replace(weights=layers[0].weights[:, inputs.order])
     layers[-1] = _reordered(layers[-1], outputs.order, [column.name for column in outputs.columns])
-    net = old.replace(
-        layers=_named_in_place(old, source, layers),
-        inputs=inputs.columns,
-        outputs=outputs.columns,
-        classes=outputs.classes,
-        cutoff=outputs.cutoff,
-        precision=source.precision,
-    )
+    try:
+        net = old.replace(
+            layers=_named_in_place(old, source, layers),
+            inputs=inputs.columns,
+            outputs=outputs.columns,
+            classes=outputs.classes,
+            cutoff=outputs.cutoff,
+            precision=source.precision,
+        )
+    except NnspecError as caught:
+        if caught.diagnostics[0].code != "cutoff":
+            raise
+        # The usual advice, to add a cutoff, leads nowhere: it would be dropped with the old activation.
+        activation = describe(layers[-1].activation_of(0))
+        advice = f"give this file's output the activation {activation} and a `cutoff` that suits it, then update again"
+        raise error("cutoff", "the source's output needs another cutoff than this file has", advice) from None
     alignment = align(old, net)
     net = net.replace(layers=_named_by_numbers(alignment))
     # The columns are in the file's order already, whatever their new numbers resemble.

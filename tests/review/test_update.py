@@ -116,3 +116,10 @@ def test_differing_sets_are_refused(update, file, source, reason):
 def test_only_an_existing_nnspec_file_can_be_updated(tmp_path, name):
     assert run("convert", MODELS / "xor.nn.yaml", tmp_path / name, "--update").exit_code == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_the_advice_on_a_cutoff_that_cannot_be_kept_works(update):
+    result, _ = update(linear([[0]], "sigmoid", classes=["no", "yes"]), linear([[1]]))
+    assert "the activation identity and a `cutoff`" in result.stderr
+    _, text = update(linear([[0]], classes=["no", "yes"], cutoff=0), linear([[1]]))
+    assert nnspec.loads(text) == linear([[1]], classes=["no", "yes"], cutoff=0)
