@@ -47,6 +47,8 @@ def advice(cell: str, decimal: str) -> str | None:
         return f"if this has thousands separators, add --decimal {OTHER_MARK[decimal]}"
     if cell.lower() in ("true", "false"):
         return "write 1 for true and 0 for false"
+    if cell.startswith("#"):
+        return "if this is a spreadsheet's error, correct its formula or widen its column"
     if re.search("[0-9]", cell):
         return "write digits, with any sign in front, and no unit or brackets"
     return "a missing value is an empty cell or NaN"

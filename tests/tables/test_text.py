@@ -118,6 +118,7 @@ def test_a_title_does_not_hide_the_header_in_a_comment(refusal):
         ('"a" "b"\n"7" 2 3\n', "give that column a name"),
         ('"a"\t"b"\n"1"\t"2"\t\n', "ends with a separator"),
         ("a,b\nTRUE,2\n", "write 1 for true"),
+        ("a,b\n#DIV/0!,2\n", "a spreadsheet's error"),
         ("a,b\n# the end\n", "above the header"),
     ],
 )
