@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from nnspec.core.columns import Cell
 from nnspec.core.network import Network
@@ -12,25 +12,15 @@ from nnspec.review.changes import Change
 from nnspec.review.pairing import Pairing, numbered
 
 
-def slots_by_label(net: Network) -> list[Mapping[Cell, int]]:
-    """For each input, the input neuron of each of its categories."""
-    return [
-        {label: start + k for k, label in enumerate(column.categories)}
-        for column, start in zip(net.inputs, slot_starts(net), strict=False)
-    ]
-
-
 def example_keys(net: Network, columns: Sequence[int], slot_ids: Sequence[int]) -> list[Hashable]:
     """An example is its input in `columns`. A category counts as its neuron's id, so that it may be renamed."""
     if not net.examples:
         return []
-    slots = slots_by_label(net)
-    return list(
-        numbered(
-            tuple(slot_ids[slots[i][e.input[i]]] if e.input[i] in slots[i] else e.input[i] for i in columns)
-            for e in net.examples
-        )
-    )
+    ids: list[dict[Cell, int]] = [
+        {label: slot_ids[start + k] for k, label in enumerate(column.categories)}
+        for column, start in zip(net.inputs, slot_starts(net), strict=False)
+    ]
+    return list(numbered(tuple(ids[i].get(e.input[i], e.input[i]) for i in columns) for e in net.examples))
 
 
 def match_examples(alignment: Alignment) -> Pairing:

@@ -76,9 +76,8 @@ def fit_outputs(old: Network, source: Network) -> Fit[Output]:
         ]
     elif has_default_outputs(source) and not source.classes and len(partners) > 1:
         fit.notes.append(f"matched the outputs by position, because {_nameless(False)}")
-    fit.classes = old.classes or tuple(
-        source.classes[i] for i in (fit.order if partners[1:] else (0, 1)) if source.classes
-    )
+    is_one_each = len(source.classes) == len(partners)
+    fit.classes = old.classes or (tuple(source.classes[i] for i in fit.order) if is_one_each else source.classes)
     if old.classes and not source.classes:
         fit.notes.append(f"kept the classes {listing(old.classes)}, which the source lacks")
     if source.cutoff != source.default_cutoff:
@@ -110,9 +109,8 @@ def _output_positions(old: Network, source: Network) -> list[int]:
     pairs = [(a, b) for a in wanted for b in given if blank not in (a, b)]
     if not pairs:
         return list(range(len(blank)))
-    by_name = _positions(
-        "outputs", *(pairs[0] if by_class else next((p for p in pairs if set(p[0]) == set(p[1])), pairs[0]))
-    )
+    agreeing = [] if by_class else [(a, b) for a, b in pairs if set(a) == set(b)]
+    by_name = _positions("outputs", *(agreeing or pairs)[0])
     if by_class not in (None, by_name):
         raise _mismatch("the source gives its outputs other classes than this file does")
     return by_name
@@ -146,8 +144,8 @@ def _positions(what: str, wanted: Sequence[str], given: Sequence[str], nameless:
 def _category_positions(column: Input, partner: Input) -> list[int]:
     if not column.categories and not partner.categories:
         return [0]
-    labels = (list(map(str, each.categories)) for each in (column, partner))
-    return _positions(f"categories of {quote(column.name)}", next(labels), next(labels))
+    wanted, given = (list(map(str, each.categories)) for each in (column, partner))
+    return _positions(f"categories of {quote(column.name)}", wanted, given)
 
 
 def _spread(column: Input, neurons: Sequence[Input]) -> Input:

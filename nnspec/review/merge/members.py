@@ -42,10 +42,6 @@ def own_activations(grid: Grid) -> list[tuple[Any, ...]]:
     return grid.neurons.gather([[] if a is ABSENT else list(map(a.overrides.get, range(a.size))) for a in grid.layers])
 
 
-def neuron_names(grid: Grid) -> list[tuple[Any, ...]]:
-    return grid.neurons.gather(each(grid.layers, "names"))
-
-
 def merge_names(
     roster: Roster, names: Sequence[Sequence[str]], order: Sequence[int], stem: str, decisions: Decisions, owner: str
 ) -> list[str]:
@@ -89,7 +85,7 @@ def _neurons(plan: Plan, layer_index: int, decisions: Decisions) -> list[int]:
             edited |= grids[1].edits[:, :, :-1].any(axis=1)
         else:
             edited |= _differ(roster.gather([[replace(c, name="") for c in net.outputs] for net in plan.nets]))
-        names, layer = neuron_names(grid), first(grid.layers).name
+        names, layer = roster.gather(each(grid.layers, "names")), first(grid.layers).name
         objections = _objections(grids, [grid.sources, *(reader.neurons for reader in grids[1:])])
         kept = roster.survivors(decisions, lambda item: f"{layer}.{oldest(names[item])}", edited, objections)
     return roster.order(kept, None if grids[1:] else decisions, "outputs")

@@ -10,6 +10,7 @@ import numpy as np
 from nnspec.review.merge.decisions import (
     ABSENT,
     BASE,
+    NO_OBJECTIONS,
     OURS,
     SIDE_NAMES,
     SIDES,
@@ -69,10 +70,13 @@ class Roster:
         """The ids that stay. Removing what the other side edited is a conflict, as is any objection of that side."""
         kept: Mask = self.present[OURS] | self.present[THEIRS]
         # What both sides seem to have removed may, in a side that is hard to match, be what it seems to have added.
-        second_thoughts = [
-            (objections[v] or "it may be one that the base has" * bool(self.doubtful[v].any())) * (not kept.all())
-            for v in VERSIONS
-        ]
+        second_thoughts = (
+            NO_OBJECTIONS
+            if kept.all()
+            else [
+                objections[v] or ("it may be one that the base has" if self.doubtful[v].any() else "") for v in VERSIONS
+            ]
+        )
         for item in np.flatnonzero((self.present[OURS] != self.present[THEIRS]) & among).tolist():
             holder = OURS if self.present[OURS, item] else THEIRS
             if self.present[BASE, item]:
