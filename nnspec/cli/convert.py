@@ -12,6 +12,7 @@ from nnspec.formats import FORMATS, WRITABLE, choose_format
 
 @click.command(
     "convert",
+    short_help="Convert a model to another format, and verify it.",
     epilog=example("nnspec convert model.onnx model.nn.yaml", "nnspec convert retrained.onnx model.nn.yaml --update"),
 )
 @click.argument("src")

@@ -11,6 +11,7 @@ from nnspec.files import STANDARD_STREAM, display_name
 
 @click.command(
     "diff",
+    short_help="Compare two models, in weights and in behaviour.",
     epilog=example(
         "nnspec diff old.nn.yaml new.nn.yaml", "nnspec diff old.nn.yaml new.onnx --data holdout.csv --max-change 0.01"
     ),

@@ -5,7 +5,9 @@ import click
 from nnspec.cli.common import example, note
 
 
-@click.command("git-setup", epilog=example("nnspec git-setup"))
+@click.command(
+    "git-setup", short_help="Make `git diff` and `git merge` understand models.", epilog=example("nnspec git-setup")
+)
 def command() -> None:
     """Make `git diff` and `git merge` understand *.nn.yaml files in this repository.
 

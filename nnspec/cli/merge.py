@@ -7,7 +7,11 @@ from nnspec.diagnostics import in_file
 from nnspec.files import STANDARD_STREAM, read_source, write_atomically
 
 
-@click.command("merge", epilog=example("nnspec merge base.nn.yaml ours.nn.yaml theirs.nn.yaml -o merged.nn.yaml"))
+@click.command(
+    "merge",
+    short_help="Merge two edited copies of a model, by neuron.",
+    epilog=example("nnspec merge base.nn.yaml ours.nn.yaml theirs.nn.yaml -o merged.nn.yaml"),
+)
 @click.argument("base")
 @click.argument("ours")
 @click.argument("theirs")

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from nnspec.formats.loading import Loaded
 
 
-@click.command("test", epilog=example("nnspec test models/", "nnspec test model.nn.yaml --add cases.csv"))
+@click.command(
+    "test",
+    short_help="Check or record the outputs of models' examples.",
+    epilog=example("nnspec test models/", "nnspec test model.nn.yaml --add cases.csv"),
+)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--record", is_flag=True, help="Store today's outputs where they are missing or out of tolerance.")
 @click.option("--add", metavar="INPUT", help="Add this table's rows as examples, with today's outputs.")
