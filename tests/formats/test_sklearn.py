@@ -166,7 +166,7 @@ def test_named_columns_need_no_pandas(monkeypatch):
         ([StandardScaler(), Ridge()], "Ridge is not an MLPClassifier"),
         ([StandardScaler(), SimpleImputer(), regressor()], "SimpleImputer is not the first step"),
         ([SimpleImputer(missing_values=-1), regressor()], "other than NaN"),
-        ([OneHotEncoder(), regressor()], "neither text nor a whole number"),
+        ([OneHotEncoder(), regressor()], "neither text, a boolean nor"),
         ([ColumnTransformer([("a", StandardScaler(), [0]), ("b", "passthrough", [0])]), regressor()], "more than one"),
     ],
 )
@@ -206,4 +206,14 @@ def test_a_scaler_may_follow_one_hot_columns(scaler):
     net = from_sklearn(model)
     assert [column.is_scaled for column in net.inputs] == [True, False, False]
     table["load"] *= 5
+    close(net(table), model.predict(table))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_booleans_as_categories(library):
+    table = library.DataFrame({"new": X[:, 1] > 0, "load": X[:, 2]})
+    columns = ColumnTransformer([("flag", OneHotEncoder(handle_unknown="ignore"), ["new"])], remainder=StandardScaler())
+    model = make_pipeline(columns, regressor(activation="tanh")).fit(table, Y)
+    net = from_sklearn(model)
+    assert net.inputs[0].categories == ("False", "True")
     close(net(table), model.predict(table))

@@ -14,7 +14,7 @@ import numpy as np
 
 from nnspec.core.arrays import Array
 from nnspec.core.builder import Builder
-from nnspec.core.columns import Input
+from nnspec.core.columns import Input, Label, plain_label
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, quote
 from nnspec.formats.sklearn.preprocessing import Feature, is_a, refusal, scale, transform, unscale
@@ -49,8 +49,9 @@ def from_sklearn(estimator: Any) -> Network:
     net, _ = builder.build(classes=mlp.classes_.tolist() if classifies else ())
 
     net = _on_columns(net, features, names or [""] * first.n_features_in_)
-    predict = partial(_predict, estimator, net, names, is_a(mlp, "MLPClassifier"))
-    compare_outputs(net, predict, "compared with the estimator's own predictions", float32)
+    predict = partial(_predict, estimator, features, names, is_a(mlp, "MLPClassifier"))
+    what = "compared with the estimator's own predictions"
+    compare_outputs(net, lambda cells: predict(cells)[:, -len(net.outputs) :], what, float32)
     return net
 
 
@@ -85,7 +86,9 @@ def _on_columns(net: Network, features: Sequence[Feature], names: Sequence[str])
     inputs = {column: Input() for column, name in enumerate(names) if not name}
     taken: dict[int, set[int]] = {}
     for feature, scaled in zip(features, net.inputs, strict=True):
-        column = replace(scaled, name=names[feature.column], missing=feature.missing, categories=feature.categories)
+        labels = tuple(map(plain_label, feature.categories))
+        missing = plain_label(feature.missing) if labels and feature.missing is not None else feature.missing
+        column = replace(scaled, name=names[feature.column], missing=missing, categories=labels)
         earlier = taken.setdefault(feature.column, set())
         if earlier and (feature.category in earlier or column.categories != inputs[feature.column].categories):
             which = quote(column.name or feature.column)
@@ -100,23 +103,27 @@ def _on_columns(net: Network, features: Sequence[Feature], names: Sequence[str])
     return net.replace(layers=[first.replace(weights=weights), *rest], inputs=[inputs[column] for column in order])
 
 
-def _predict(estimator: Any, net: Network, names: Sequence[str], probabilities: bool, cells: Array) -> Array:
+def _predict(
+    estimator: Any, features: Sequence[Feature], names: Sequence[str], probabilities: bool, cells: Array
+) -> Array:
     """The estimator's outputs for rows of cells, in the network's layout."""
-    columns = {column.name: _raw(column, values) for column, values in zip(net.inputs, cells.T, strict=True)}
+    labels = {feature.column: feature.categories for feature in features}
+    order = sorted(labels) if names else range(cells.shape[1])
+    columns = {column: _raw(labels.get(column, ()), values) for column, values in zip(order, cells.T, strict=True)}
     if names:  # Its steps may pick columns by name, which takes a data frame.
         frames = sys.modules.get("pandas") or importlib.import_module("polars")
-        rows = frames.DataFrame({name: columns.get(name, np.zeros(len(cells))) for name in names})
+        rows = frames.DataFrame({name: columns.get(i, np.zeros(len(cells))) for i, name in enumerate(names)})
     else:
         rows = np.column_stack(list(columns.values()))
     try:
         outputs = estimator.predict_proba(rows) if probabilities else estimator.predict(rows)
     except (TypeError, ValueError) as cause:
         raise error("verification", f"the estimator failed on nnspec's probes: {quote(str(cause))}") from cause
-    return np.asarray(outputs, np.float64).reshape(len(cells), -1)[:, -len(net.outputs) :]
+    return np.asarray(outputs, np.float64).reshape(len(cells), -1)
 
 
-def _raw(column: Input, cells: Array) -> Any:
-    if not column.categories:
+def _raw(categories: Sequence[Label], cells: Array) -> Any:
+    if not categories:
         return cells
-    labels = np.array([*column.categories, np.nan], object)
+    labels = np.array([*categories, np.nan], object)
     return labels[np.nan_to_num(cells, nan=-1).astype(np.intp)]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnspec.core.builder import Builder
-from nnspec.core.columns import Cell, Label, plain_label
+from nnspec.core.columns import Cell, Label
 from nnspec.diagnostics import NnspecError, error
 
 
@@ -34,6 +34,7 @@ class Feature:
     missing: Cell = None
     scalings: tuple[Scaling, ...] = ()
     categories: tuple[Label, ...] = ()
+    """As the encoder has them, so booleans are not text yet."""
     category: int = 0
     """With `categories`, the position of the one that this value indicates."""
 
@@ -126,10 +127,12 @@ def _one_hot(step: Any, features: list[Feature]) -> list[Feature]:
         raise refusal(step, "groups infrequent categories")
     encoded = []
     for index, (feature, labels) in enumerate(zip(features, step.categories_, strict=True)):
-        if not all(isinstance(label, str) or (_is_number(label) and label % 1 == 0) for label in labels.tolist()):
-            raise refusal(step, "has a category that is neither text nor a whole number")
+        if not all(
+            isinstance(label, str | bool) or (_is_number(label) and label % 1 == 0) for label in labels.tolist()
+        ):
+            raise refusal(step, "has a category that is neither text, a boolean nor a whole number")
         dropped = None if step.drop_idx_ is None else step.drop_idx_[index]
-        whole = replace(feature, categories=tuple(map(plain_label, labels.tolist())))
+        whole = replace(feature, categories=tuple(labels.tolist()))
         encoded += [replace(whole, category=position) for position in range(len(labels)) if position != dropped]
     return encoded
 
