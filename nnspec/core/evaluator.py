@@ -110,10 +110,7 @@ class Evaluator:
                     space = self._workspace((len(block),), partial(threads.scratch, "layers"))
                 finite.append(space.quietly(self._run_block, block, outputs[start : start + size], space))
 
-        if workers > 1:
-            threads.run_on_cores(work, workers)
-        else:
-            work()
+        threads.run_on_cores(work, workers)
         return outputs, all(finite)
 
     def _run_block(self, cells: Array, outputs: Array, space: Workspace) -> bool:

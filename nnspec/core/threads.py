@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,19 +18,27 @@ from nnspec.core.arrays import Array
 _MOST_SCRATCH_BYTES = 2**23
 _CACHE_LINE = 64
 _scratch = threading.local()
-_lock = threading.Lock()
-_restore = ExitStack()
-_callers = 0
+_spreading = threading.Lock()
 
 
 def run_on_cores(work: Callable[[], None], workers: int) -> None:
-    """Call `work`, which takes jobs until none is left, on this thread and on others."""
-    with _single_threaded_blas():
-        others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1)]
+    """Call `work`, which takes jobs until none is left, on this thread and on others.
+
+    BLAS's own threads would fight ours. Its setting is global, and only the thread that changed it can put it back.
+    So one caller at a time spreads out, and any other meanwhile works alone.
+    """
+    if workers == 1 or not _spreading.acquire(blocking=False):
         work()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1)]
+            work()
+            for other in others:
+                if not other.cancel():
+                    other.result()
+    finally:
+        _spreading.release()
 
 
 def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -48,23 +55,6 @@ def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads would fight ours. Its setting is global, so the last caller to leave puts it back."""
-    global _callers
-    with _lock:
-        if not _callers:
-            _restore.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _callers += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _callers -= 1
-            if not _callers:
-                _restore.close()
 
 
 @cache

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from support import MODELS, random_network
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, NnspecError
@@ -122,9 +122,10 @@ def test_threads_share_a_network_and_leave_the_thread_settings_alone():
     def job(number):
         return np.array([net(row) for row in x[:300]]) if number % 2 else net(x)[:300]
 
-    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
-        before = threadpool_info()
-        results = list(pool.map(job, range(12)))
+    before, results = threadpool_info(), []
+    for _ in range(10):
+        with ThreadPoolExecutor(4) as pool:
+            results += pool.map(job, range(12))
         assert threadpool_info() == before
     for result in results:
         np.testing.assert_allclose(result, plain_numpy(net, x[:300]), rtol=0, atol=1e-13)
