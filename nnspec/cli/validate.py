@@ -8,7 +8,9 @@ from nnspec.cli.common import example, exit_code, from_option, model_files, repo
 from nnspec.diagnostics import Diagnostic, NnspecError, count, printable
 
 
-@click.command("validate", epilog=example("nnspec validate models/ --strict"))
+@click.command(
+    "validate", short_help="Report every mistake in models.", epilog=example("nnspec validate models/ --strict")
+)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
     "--format",
