@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,27 +19,36 @@ from nnspec.core.arrays import Array
 _MOST_SCRATCH_BYTES = 2**23
 _CACHE_LINE = 64
 _scratch = threading.local()
-_spreading = threading.Lock()
+_claim = threading.Lock()
 
 
 def run_on_cores(work: Callable[[], None], workers: int) -> None:
-    """Call `work`, which takes jobs until none is left, on this thread and on others.
-
-    BLAS's own threads would fight ours. Its setting is global, and only the thread that changed it can put it back.
-    So one caller at a time spreads out, and any other meanwhile works alone.
-    """
-    if workers == 1 or not _spreading.acquire(blocking=False):
+    """Call `work`, which takes jobs until none is left, on this thread and, if the cores are free, on others."""
+    if workers == 1:
         work()
+        return
+    with claim_cores() as claimed:
+        others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1 if claimed else 0)]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+
+@contextmanager
+def claim_cores() -> Iterator[bool]:
+    """For a caller that fills the cores with threads of its own. Says whether it is the first; the others work alone.
+
+    BLAS's threads would fight those. That setting is global, and only the thread that changed it can put it back.
+    """
+    if not _claim.acquire(blocking=False):
+        yield False
         return
     try:
         with _controller().limit(limits=1, user_api="blas"):
-            others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1)]
-            work()
-            for other in others:
-                if not other.cancel():
-                    other.result()
+            yield True
     finally:
-        _spreading.release()
+        _claim.release()
 
 
 def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -20,7 +20,7 @@ import polars as pl
 
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.core.threads import cores
+from nnspec.core.threads import claim_cores, cores
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error
 from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
 from nnspec.tables.base import POLARS_FAILURES, ReadOptions, batch_rows
@@ -157,7 +157,7 @@ def _in_order(work: Callable[[Any], tuple[Any, ...]], take: Callable[..., None],
     threads = min(cores(), _MOST_THREADS)
     pending: deque[Future[tuple[Any, ...]]] = deque()
     failure = None
-    with ThreadPoolExecutor(threads) as pool:
+    with claim_cores(), ThreadPoolExecutor(threads) as pool:
         while True:
             try:
                 pending.append(pool.submit(work, next(items)))
