@@ -66,11 +66,15 @@ class Activation:
         values = {"sharpness": self.sharpness, **dict(self.parameters)}
         return {key: value for key, value in values.items() if value != defaults[key]}
 
-    def steps(self, weights: int) -> list[Callable[[Array], object]]:
-        """The in-place operations that turn sums into values, for neurons that have `weights` weights."""
+    @property
+    def gain(self) -> float:
+        return self.sharpness * FUNCTIONS[self.function].gain
+
+    def steps(self, weights: int, sign: float = 1.0) -> list[Callable[[Array], object]]:
+        """The in-place operations that turn sums, times `sign`, into values, for neurons with `weights` weights."""
         arguments = {"weights": weights} if self.function == "mean" else dict(self.parameters)
         apply = FUNCTIONS[self.function].apply
-        sharpen = [partial(_multiply, self.sharpness)] if self.sharpness != 1.0 else []
+        sharpen = [partial(_multiply, self.gain * sign)] if self.gain != sign else []
         return [*sharpen, partial(apply, **arguments) if arguments else apply]
 
     def __str__(self) -> str:

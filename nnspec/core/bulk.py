@@ -23,14 +23,13 @@ _EXP_REACH = 64
 
 
 def tanh(u: Array, out: Array) -> Array:
-    if not _suits(u):
+    if u is not out or not _suits(u) or not np.vdot(u, u) < (_ROUNDER / 4) ** 2:
         return np.tanh(u, out)
-    r = u.clip(-_TANH_REACH, _TANH_REACH, out)
-    tanh_k, spare = _look_up(r, np.tanh, _TANH_REACH)
-    np.square(r, spare)
+    tanh_k, spare = _look_up(u, np.tanh, _TANH_REACH)
+    np.square(u, spare)
     spare *= -1 / 3
     spare += 1.0
-    tanh_r = np.multiply(r, spare, r)
+    tanh_r = np.multiply(u, spare, u)
     np.multiply(tanh_k, tanh_r, spare)
     spare += 1.0
     return np.divide(np.add(tanh_k, tanh_r, out), spare, out)
@@ -53,7 +52,7 @@ def _suits(u: Array) -> bool:
 
 
 def _look_up(u: Array, function: Callable[[Array], Array], reach: int) -> tuple[Array, Array]:
-    """Turn u into r. Returns the function of k, and a spare array. A NaN finds no true entry, but stays NaN in r."""
+    """Turn u into r. Returns the function of k, and a spare array. Past `reach`, the table's end stands in."""
     rounded, values = scratch("look-up", (2, *u.shape), np.float64)
     np.add(u, _ROUNDER, rounded)
     u -= np.subtract(rounded, _ROUNDER, values)

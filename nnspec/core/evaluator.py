@@ -15,7 +15,7 @@ from nnspec.core.arrays import Array, all_finite
 from nnspec.core.columns import Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.scaling import InputScaling, OutputScaling
-from nnspec.core.workspace import Workspace, activation_steps
+from nnspec.core.workspace import Workspace, activation_steps, sign_of
 from nnspec.diagnostics import error, quote
 
 # With smaller blocks, numpy's calls get so short that threads queue for the interpreter's lock.
@@ -50,7 +50,9 @@ class Evaluator:
         self._scale_inputs = None if into.is_plain else into.apply
         self._scale_outputs = None if out_of.is_plain else out_of.apply
         with np.errstate(over="ignore"):
-            matrices = [np.column_stack([a.weights, a.thresholds]).astype(dtype, copy=False) for a in layers]
+            matrices = [
+                np.multiply(np.column_stack([a.weights, a.thresholds]), sign_of(a), dtype=dtype) for a in layers
+            ]
         self._workspace = partial(Workspace, matrices, [activation_steps(layer) for layer in layers])
         widest = max(layers[0].inputs // 8, *(layer.size for layer in layers))  # Inputs are only read.
         self._most_rows = max(16, _BLOCK_VALUES // widest)
@@ -86,7 +88,9 @@ class Evaluator:
         ]
         outputs = space.quietly(self._forward, cells.T, space).T.copy()
         layers = zip(self._layers, seen[::2], seen[1::2], strict=True)
-        return outputs, [LayerTrace(layer.name, layer.names, sums, values) for layer, sums, values in layers]
+        return outputs, [
+            LayerTrace(layer.name, layer.names, z if sign_of(layer) > 0 else 0.0 - z, y) for layer, z, y in layers
+        ]
 
     def _run_row(self, cells: Array, space: Workspace) -> tuple[Array, bool]:
         outputs = self._forward(cells, space).copy()

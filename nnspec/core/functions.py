@@ -28,6 +28,8 @@ class Function:
     """Names and defaults, in canonical order. `points` has no default, and that of `outside` depends on it."""
     sharpness: float = 1.0
     layer_wide: bool = False
+    gain: float = 1.0
+    """`apply` takes gain * u. Joined with the sharpness, that often saves a pass over the values."""
 
 
 def identity(u: Array) -> None:
@@ -50,14 +52,9 @@ def piecewise(u: Array, points: Points, outside: tuple[float, float]) -> None:
     u[...] = np.interp(u, [x for x, _ in points], [y for _, y in points], *outside)
 
 
-def sigmoid(u: Array) -> None:
+def sigmoid_of_negative(u: Array) -> None:
     one = _ONE[u.itemsize]
-    np.divide(one, np.add((bulk.exp if u.ndim > 1 else np.exp)(np.negative(u, u), u), one, u), u)
-
-
-def bipolar_sigmoid(u: Array) -> None:
-    u *= 0.5
-    tanh(u)
+    np.divide(one, np.add((bulk.exp if u.ndim > 1 else np.exp)(u, u), one, u), u)
 
 
 def tanh(u: Array) -> None:
@@ -105,8 +102,8 @@ def gelu(u: Array) -> None:
 
 
 def silu(u: Array) -> None:
-    gate = np.maximum(u, -1e30, out=u).copy()
-    sigmoid(gate)
+    gate = -np.maximum(u, -1e30, out=u)
+    sigmoid_of_negative(gate)
     u *= gate
 
 
@@ -139,8 +136,8 @@ FUNCTIONS: Mapping[str, Function] = {
     "clamp": Function(clamp, {"min": -1.0, "max": 1.0}),
     "step": Function(step, {"at": 0.0, "low": 0.0, "high": 1.0, "inclusive": False}),
     "piecewise": Function(piecewise, {"points": None, "outside": None}),
-    "sigmoid": Function(sigmoid),
-    "bipolar_sigmoid": Function(bipolar_sigmoid, sharpness=2.0),
+    "sigmoid": Function(sigmoid_of_negative, gain=-1.0),
+    "bipolar_sigmoid": Function(tanh, sharpness=2.0, gain=0.5),
     "tanh": Function(tanh),
     "exp": Function(exp),
     "sine": Function(sine),

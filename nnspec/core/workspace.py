@@ -53,12 +53,17 @@ class Workspace:
         self.quietly(np.seterr, all="ignore")
 
 
+def sign_of(layer: Layer) -> float:
+    """Where the activation would begin by negating the sums, negated weights do that for nothing, and exactly."""
+    return -1.0 if layer.activation[0].gain == -1 else 1.0
+
+
 def activation_steps(layer: Layer) -> list[Step]:
-    """The in-place operations that turn a layer's sums into its values."""
-    groups = [
-        (np.array(neurons), [step for activation in chain for step in activation.steps(layer.inputs)])
-        for chain, neurons in layer.activation_groups().items()
-    ]
+    """The in-place operations that turn a layer's sums, times its sign, into its values."""
+    groups = []
+    for (first, *rest), neurons in layer.activation_groups().items():
+        steps = first.steps(layer.inputs, sign_of(layer)) + [step for a in rest for step in a.steps(layer.inputs)]
+        groups.append((np.array(neurons), steps))
     return groups[0][1] if len(groups) == 1 else [partial(_on_neurons, *group) for group in groups]
 
 

@@ -66,6 +66,20 @@ def test_nothing_overflows_on_the_way_to_a_finite_result(function, ends, rows):
     assert unit(function)(np.tile([[-1.7e308], [1.7e308]], (rows, 1)))[:2, 0].tolist() == ends
 
 
+@pytest.mark.parametrize("function", ["tanh", "sigmoid"])
+@pytest.mark.parametrize("reach", [0.01, 5, 63, 1e3, 1e9, 1e13])
+def test_the_table_route_holds_over_each_range(function, reach):
+    sums = np.random.default_rng(0).uniform(-reach, reach, 150)
+    want = np.tile([float(FORMULAS[function](mp.mpf(u))) for u in sums], 100)
+    np.testing.assert_allclose(unit(function)(np.tile(sums, 100)[:, None])[:, 0], want, rtol=1e-14, atol=1e-305)
+
+
+def test_a_trace_shows_the_sums_whatever_the_functions_do_with_them():
+    [layer] = Network([Layer([[2], [3]], [1, 0], "sigmoid", overrides={1: "relu"})]).trace([1])
+    assert layer.sums.tolist() == [3, 3]
+    assert layer.values.tolist() == pytest.approx([float(FORMULAS["sigmoid"](3)), 3], abs=1e-15)
+
+
 def test_layer_wide_functions_bear_large_sums():
     assert unit("softmax", 2)([1000, 1000]).tolist() == [0.5, 0.5]
     assert unit("log_softmax", 2)([1000, 0]).tolist() == [0, -1000]
