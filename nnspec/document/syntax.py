@@ -39,6 +39,9 @@ def parse_with_repairs(text: str, count_faults: Callable[[Tree], int], fast: boo
         message = f"YAML 1.1 takes the character {text[min(found)]!a} for a line break, and YAML 1.2 does not"
         fault = Fault("encoding", (), message, "remove it, or write it as an escape in double quotes")
         return Parsed(None, [(Placed(fault, (min(found), min(found) + 1)), text)])
+    if at := text.find("\n\ufeff") + 1:  # libyaml would skip it, but count it as indentation.
+        fault = Fault("encoding", (), "this line starts with a byte order mark", "remove that invisible character")
+        return Parsed(None, [(Placed(fault, (at, at + 1)), text)])
     parsed, mender = Parsed(), _Mender(count_faults, fast)
     while isinstance(result := _attempt(text, fast), Unreadable):
         slip = mender.best(text, result) if len(parsed.errors) < _MOST_REPAIRS else None

@@ -3,6 +3,7 @@
 import pytest
 
 import nnspec
+from nnspec.document.checker import check
 
 MODEL = "nnspec: 1\ntopology: [1, 1]\nlayers:\n- activation: tanh\n  neurons:\n  - weights: [1]\n"
 
@@ -15,3 +16,9 @@ def test_a_fault_under_a_repeated_key_is_reported_beside_the_repeat(repeat):
     with pytest.raises(nnspec.NnspecError) as caught:
         nnspec.loads(MODEL + repeat)
     assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["duplicate-key", "tag"]
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_byte_order_mark_on_a_later_line_is_named(fast):
+    [diagnostic] = check(MODEL + "\ufeff   threshold: 1\n", None, warn=True, fast=fast).diagnostics
+    assert (diagnostic.code, diagnostic.line) == ("encoding", 7)
