@@ -1,5 +1,8 @@
 """The most that nnspec reads. Past a limit it refuses at once, instead of running out of time or memory."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 from nnspec.diagnostics import NnspecError, error
 
 FILE_BYTES = 512 * 2**20
@@ -48,3 +51,8 @@ def check_network(layers: int, parameters: int) -> None:
         raise exceeded("the network", LAYERS, "layers")
     if parameters > PARAMETERS:
         raise exceeded("the network", PARAMETERS, "parameters")
+
+
+def check_topology(sizes: Sequence[int]) -> None:
+    """The same, for a fully connected network with layers of these sizes, inputs first."""
+    check_network(len(sizes) - 1, sum((before + 1) * size for before, size in pairwise(sizes)))

@@ -15,7 +15,7 @@ from nnspec.core.network import Network
 
 def starter_network(topology: Sequence[int], activation: str, seed: int) -> Network:
     """Weights of three decimals, none of them 0, in Glorot's range. Thresholds are 0."""
-    limits.check_network(len(topology) - 1, sum((before + 1) * size for before, size in pairwise(topology)))
+    limits.check_topology(topology)
     draw = random.Random(seed).random  # Python promises this sequence for good, which numpy's generators do not.
     layers = []
     for before, size in pairwise(topology):

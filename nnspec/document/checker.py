@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -103,7 +102,7 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
     place = ("topology",)
     try:
         declared = [int(size) for size in tree.data.get("topology", ())]
-        limits.check_network(len(declared) - 1, sum((before + 1) * size for before, size in pairwise(declared)))
+        limits.check_topology(declared)
         place = ("layers",)
         sizes = Sizes(tree.data, positions, damage)
     except NnspecError as past:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -93,7 +92,7 @@ def check_topology(sizes: Sequence[int], line: Line) -> None:
     """Check the layer sizes that a line declares, from the inputs on, before anything is allocated from them."""
     if len(sizes) < 2:
         raise line.error("a network needs two layer sizes or more, from its inputs to its outputs")
-    limits.check_network(len(sizes) - 1, sum((before + 1) * size for before, size in pairwise(sizes)))
+    limits.check_topology(sizes)
 
 
 def neuron_label(sizes: Sequence[int], layer: int) -> str:
