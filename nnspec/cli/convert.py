@@ -7,7 +7,7 @@ import click
 from nnspec.cli.common import example, from_option, note
 from nnspec.diagnostics import in_file
 from nnspec.files import STANDARD_STREAM, refuse_to_replace
-from nnspec.formats import FORMATS, WRITABLE, choose_format
+from nnspec.formats import WRITABLE, choose_format
 
 
 @click.command(
@@ -28,7 +28,7 @@ def command(
     """Convert a model to another format, and verify the result."""
     from nnspec.core.constant_input import with_constant_input
     from nnspec.formats.loading import load_file
-    from nnspec.formats.rewriting import load_for_rewrite
+    from nnspec.formats.rewriting import load_for_rewrite, rewrite_format
     from nnspec.formats.saving import save_document
     from nnspec.formats.verify import check_constant_input, check_reference
     from nnspec.review.update import updated
@@ -48,12 +48,11 @@ def command(
             document = replace(document, network=with_constant_input(loaded.network))
             notes.append(check_constant_input(loaded.network, document.network))
     if update:
-        current = load_for_rewrite(dst, to).document
+        current = load_for_rewrite(dst, to)
         with in_file(dst):
-            document, kept = updated(current, document.network)
+            document, kept = updated(current.document, document.network)
         notes += kept
-        if current.is_json or current.comments:  # Whatever the suffix says: JSON stays JSON, and comments need YAML.
-            target = FORMATS["json" if current.is_json else "nnspec"]
+        target = rewrite_format(current)
     notes += save_document(document, dst, target)
     for line in notes:
         note(line)

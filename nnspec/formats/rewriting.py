@@ -6,7 +6,7 @@ from nnspec.diagnostics import error
 from nnspec.document.document import Document
 from nnspec.document.writer import write_document
 from nnspec.files import PathLike, display_name, read_source
-from nnspec.formats import FORMATS, choose_format
+from nnspec.formats import FORMATS, Format, choose_format
 from nnspec.formats.loading import Loaded, load_source
 
 
@@ -24,7 +24,12 @@ def load_for_rewrite(path: PathLike, format: str | None = None, rounding: bool =
     return loaded
 
 
+def rewrite_format(loaded: Loaded) -> Format:
+    """Whatever the suffix says, JSON stays JSON, and a file with comments stays YAML, which alone can hold them."""
+    document = loaded.document
+    return FORMATS["json"] if document.is_json else FORMATS["nnspec"] if document.comments else loaded.format
+
+
 def rewritten(loaded: Loaded, document: Document) -> bytes:
-    """The file's new content. JSON stays JSON, unless it has comments, which only YAML can hold."""
-    as_json = document.is_json or (loaded.format is FORMATS["json"] and not document.comments)
-    return write_document(document, as_json).encode()
+    """The file's new content."""
+    return write_document(document, as_json=rewrite_format(loaded).name == "json").encode()
