@@ -57,6 +57,10 @@ def display_name(path: PathLike) -> str:
     return "<stdin>" if os.fspath(path) == STANDARD_STREAM else os.fspath(path)
 
 
+def output_name(path: PathLike) -> str:
+    return "<stdout>" if os.fspath(path) == STANDARD_STREAM else os.fspath(path)
+
+
 def detect_encoding(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
@@ -90,7 +94,7 @@ def access(path: PathLike, verb: str) -> Iterator[None]:
 def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose content replaces the file only once the block has ended well. Modes and symlinks survive."""
     if os.fspath(path) == STANDARD_STREAM:
-        with access("<stdout>", "write"):
+        with access(output_name(path), "write"):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         return

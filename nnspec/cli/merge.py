@@ -4,7 +4,7 @@ import click
 
 from nnspec.cli.common import example, note, report
 from nnspec.diagnostics import in_file
-from nnspec.files import STANDARD_STREAM, read_source, write_atomically
+from nnspec.files import STANDARD_STREAM, output_name, read_source, write_atomically
 
 
 @click.command(
@@ -28,7 +28,7 @@ def command(ctx: click.Context, base: str, ours: str, theirs: str, output: str |
     if [base, ours, theirs].count(STANDARD_STREAM) > 1:
         raise click.UsageError("standard input can be read only once")
     target = output or ours
-    name = name or ("<stdout>" if target == STANDARD_STREAM else target)
+    name = name or output_name(target)
     with in_file(name):
         merged = merge(read_source(base), read_source(ours), read_source(theirs), name)
     write_atomically(target, merged.data)

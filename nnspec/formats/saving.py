@@ -9,7 +9,7 @@ from nnspec.diagnostics import NnspecError, error, in_file
 from nnspec.document.document import Document
 from nnspec.document.reader import has_comments
 from nnspec.document.writer import write_document
-from nnspec.files import STANDARD_STREAM, PathLike, Source, read_source, write_atomically
+from nnspec.files import STANDARD_STREAM, PathLike, Source, output_name, read_source, write_atomically
 from nnspec.formats import Format, choose_format
 from nnspec.formats.base import Exported, details
 from nnspec.formats.loading import load_source
@@ -29,7 +29,7 @@ def save(net: Network, path: PathLike, format: str | None = None, *, force: bool
 
 
 def save_document(document: Document, path: PathLike, format: Format) -> list[str]:
-    name = "<stdout>" if str(path) == STANDARD_STREAM else str(path)
+    name = output_name(path)
     with in_file(name):
         data, notes = _native(document, format, name) if format.is_native else _foreign(document, format, name)
     write_atomically(path, data)
@@ -48,7 +48,7 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 
 def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
     net = document.network
-    stem = Path(name).stem if name != "<stdout>" else ""
+    stem = Path(name).stem if name != output_name(STANDARD_STREAM) else ""
     exported: Exported = format.load_module().write(net, stem)
     try:
         checks = _checks(net, exported, format, name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from nnspec.diagnostics import error
-from nnspec.files import STANDARD_STREAM, access, display_name
+from nnspec.files import STANDARD_STREAM, access, display_name, output_name
 from nnspec.tables.formats import SUFFIXES, without_gzip
 
 
@@ -42,7 +42,7 @@ def check_paths(model: str, inputs: Sequence[str], outputs: Iterable[str]) -> No
     read[_identity(model, sys.stdin)] = "the model"
     for output in outputs:
         if (identity := _identity(output, sys.stdout)) and identity in read:
-            name = "<stdout>" if output == STANDARD_STREAM else output
+            name = output_name(output)
             raise error("usage", f"the results would overwrite {read[identity]}", "write them elsewhere", file=name)
 
 
