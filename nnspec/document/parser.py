@@ -30,7 +30,10 @@ class Unreadable(Exception):
 
 
 def parse(text: str, fast: bool = True) -> Tree:
-    """Parse one YAML document. The fast route gives the same values, positions and faults as the plain one."""
+    """Parse one YAML document. The fast route gives the same values and positions as the plain one.
+
+    The faults agree too, except where a list used as a key stands near a syntax error: either may then come first.
+    """
     lifts = find_lifts(text) if fast else []
     for _ in range(3):
         parser = _Parser(text, lifts)
