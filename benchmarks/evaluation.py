@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.measure import Job, Table, job_memory, require_agreement
 from benchmarks.models import label, network, onnx_model
-from nnspec.core.threads import cores
+from nnspec.engine.threads import cores
 
 # Tiny, narrow, deep and wide, each with its number of rows.
 SHAPES = {(2, 3, 2): 1_000_000, (16, 32, 16, 4): 200_000, (5, *[50] * 6, 5): 50_000, (784, 128, 64, 10): 20_000}

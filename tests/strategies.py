@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from nnspec import Activation, Example, Input, Layer, Network, Output, dumps
-from nnspec.core.functions import FUNCTIONS
+from nnspec.program.functions import FUNCTIONS
 
 law = settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 

@@ -26,7 +26,7 @@ def command(
     src: str, dst: str, source_format: str | None, to: str | None, update: bool, force: bool, constant_input: bool
 ) -> None:
     """Convert a model to another format, and verify the result."""
-    from nnspec.core.constant_input import with_constant_input
+    from nnspec.core.build.constant_input import with_constant_input
     from nnspec.formats.loading import load_file
     from nnspec.formats.rewriting import load_for_rewrite, rewrite_format
     from nnspec.formats.saving import save_document

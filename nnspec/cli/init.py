@@ -22,10 +22,10 @@ def command(topology: str, output: str, activation: str, seed: int, force: bool)
     TOPOLOGY is the number of neurons in each layer, inputs first, such as 2-3-1.
     """
     from nnspec.core.activations import function_help
-    from nnspec.core.functions import FUNCTIONS
-    from nnspec.core.starter import starter_network
+    from nnspec.core.build.starter import starter_network
     from nnspec.document.document import Document
     from nnspec.formats.saving import save_document
+    from nnspec.program.functions import FUNCTIONS
 
     if not re.fullmatch(r"[1-9][0-9]{0,30}([-,x ] *[1-9][0-9]{0,30})+", topology):
         raise error("usage", f"{quote(topology)} is not a topology", "give two sizes or more, such as 2-3-1")

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.arrays import Array
-from nnspec.core.functions import FUNCTIONS
 from nnspec.diagnostics import closest, error, quote
+from nnspec.program.arrays import Array
+from nnspec.program.functions import FUNCTIONS
 
 _OTHER_NAMES = {
     "linear": "write 'identity' for the plain sum, or 'mean' for the sum divided by the number of weights",

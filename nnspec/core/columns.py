@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from nnspec.core.arrays import Array
-from nnspec.core.functions import Points
+from nnspec.program.arrays import Array
+from nnspec.program.functions import Points
 
 Label = str | int
 Cell = float | Label | None

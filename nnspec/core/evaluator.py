@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core import threads
-from nnspec.core.arrays import Array, all_finite
 from nnspec.core.columns import Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.scaling import InputScaling, OutputScaling
 from nnspec.core.workspace import Workspace, activation_steps, sign_of
 from nnspec.diagnostics import error, quote
+from nnspec.engine import threads
+from nnspec.program.arrays import Array, all_finite
 
 # With smaller blocks, numpy's calls get so short that threads queue for the interpreter's lock.
 _BLOCK_VALUES = 260_000

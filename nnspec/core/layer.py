@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.core.activations import Chain, ChainLike, chain, describe
-from nnspec.core.arrays import Array, frozen_array
 from nnspec.diagnostics import count, error
+from nnspec.program.arrays import Array, frozen_array
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)

@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from nnspec import limits
-from nnspec.core import names, rules
+from nnspec.core import names
 from nnspec.core.activations import ChainLike
-from nnspec.core.arrays import Array, frozen_array, to_float32
+from nnspec.core.checks import rules
 from nnspec.core.columns import Example, Input, Label, Output, all_floats, plain_label
 from nnspec.core.evaluator import Evaluator, LayerTrace, require_finite
 from nnspec.core.layer import Layer
-from nnspec.core.rows import RowReader
+from nnspec.core.rows.reader import RowReader
 from nnspec.diagnostics import NnspecError, count, error
+from nnspec.program.arrays import Array, frozen_array, to_float32
 
 Precision = Literal["float64", "float32"]
 DEFAULT_TOLERANCE = 1e-7

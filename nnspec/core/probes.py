@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input
 from nnspec.core.network import Network
+from nnspec.program.arrays import Array
 
 _MOST_EDGE_CELLS = 2**21
 

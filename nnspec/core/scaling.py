@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import NO_CLIP, Input, Output
+from nnspec.program.arrays import Array
 
 
 class InputScaling:

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nnspec.core.arrays import Array
 from nnspec.core.layer import Layer
+from nnspec.program.arrays import Array
 
 Step = Callable[[Array], object]
 Allocator = Callable[[tuple[int, ...], DTypeLike], Array]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nnspec import limits
-from nnspec.core import lints, rules
+from nnspec.core.checks import rules, warnings
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, KeyPath, NnspecError, count
@@ -114,7 +114,7 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
         if not net.inputs:
             damage.doubt(("inputs",))
         found = [fault for rule in rules.CONTENT_RULES for fault in rule(net)]
-        found += [*lints.warnings(net), *lost_digits(checked)] if warn else []
+        found += [*warnings.warnings(net), *lost_digits(checked)] if warn else []
         # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
         faults += [f for f in found if not damage.holds_back(f) and (f.code, f.path[0]) != ("not-finite", "layers")]
     return faults

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.activations import Chain
-from nnspec.core.arrays import Array
 from nnspec.core.columns import NO_CLIP, Column, Example, Input, Output, default_inputs
 from nnspec.core.layer import Layer
 from nnspec.core.names import default_output_names
@@ -16,6 +15,7 @@ from nnspec.core.network import DEFAULT_TOLERANCE, Network
 from nnspec.document.lift import Run
 from nnspec.document.scalars import Refused
 from nnspec.document.schema import stretches
+from nnspec.program.arrays import Array
 
 VERSION = 1
 _PLAIN_KEYS = ("name", "description", "precision", "classes", "cutoff", "tolerance")

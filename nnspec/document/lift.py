@@ -19,8 +19,8 @@ import numpy as np
 import orjson
 
 from nnspec import limits
-from nnspec.core.arrays import Array
 from nnspec.document.scalars import KEYWORDS
+from nnspec.program.arrays import Array
 
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
 _START = re.compile(

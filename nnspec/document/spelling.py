@@ -10,8 +10,8 @@ from itertools import chain, zip_longest
 import numpy as np
 import orjson
 
-from nnspec.core.arrays import Array, to_float32
 from nnspec.core.layer import Layer
+from nnspec.program.arrays import Array, to_float32
 
 PER_LINE = 8
 _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}

@@ -14,9 +14,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from nnspec.core.matching import has_default_names
 from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
 from nnspec.core.network import DEFAULT_TOLERANCE, Network
+from nnspec.core.rows.matching import has_default_names
 
 Detail = Literal[
     "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.activations import Activation, Chain
-from nnspec.core.arrays import Array, to_float32
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.diagnostics import error
 from nnspec.files import Source
 from nnspec.formats.base import Imported
 from nnspec.formats.text.line import Line
 from nnspec.formats.text.lines import Lines, check_topology, neuron_label
 from nnspec.formats.text.settings import Settings
+from nnspec.program.arrays import Array, to_float32
 
 _SCALING = ("mean", "deviation", "new_min", "factor")
 _KEYS = {

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from nnspec.core.activations import Chain, describe
-from nnspec.core.arrays import Array
 from nnspec.core.columns import NO_CLIP
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing
+from nnspec.program.arrays import Array
 
 Slopes = Mapping[str, float]
 """The functions that equal the format's own, once their argument is multiplied by the slope given here."""

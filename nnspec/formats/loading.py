@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from nnspec.core.lints import warnings
+from nnspec.core.checks.warnings import warnings
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, in_file
 from nnspec.document.document import Document

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from nnspec.core.arrays import Array, to_float32
 from nnspec.core.network import Network
 from nnspec.core.probes import all_probes
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.files import Source
 from nnspec.formats import Format
 from nnspec.formats.base import NoReference
+from nnspec.program.arrays import Array, to_float32
 
 FLOAT64_TOLERANCE = 1e-9
 FLOAT32_TOLERANCE = 1e-3

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.layer import Layer
-from nnspec.core.matching import fold, has_default_names
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import fold, has_default_names
+from nnspec.program.arrays import Array
 from nnspec.review.layer_matching import match_layers
 from nnspec.review.likeness import Neurons
 from nnspec.review.matching import match_hidden, match_named

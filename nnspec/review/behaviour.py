@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Cell, Label
 from nnspec.core.network import Network
 from nnspec.diagnostics import count
+from nnspec.program.arrays import Array
 from nnspec.review.alignment import Alignment
 from nnspec.review.samples import Joint, default_sample, join_inputs
 

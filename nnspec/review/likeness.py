@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array
+from nnspec.program.arrays import Array
 from nnspec.review.pairing import NONE, Indices, Mask
 
 _MOST_HOLDERS = 8

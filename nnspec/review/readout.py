@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Cell, Input
 from nnspec.core.evaluator import LayerTrace
 from nnspec.core.network import Network
 from nnspec.core.scaling import InputScaling
 from nnspec.diagnostics import count, error, listing
+from nnspec.program.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnspec.core import probes
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input
 from nnspec.core.layer import Layer
-from nnspec.core.matching import has_default_names
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import count
+from nnspec.program.arrays import Array
 from nnspec.review.alignment import Alignment, slot_starts
 from nnspec.review.pairing import NONE, Indices, Mask
 

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from nnspec.core.activations import describe
-from nnspec.core.arrays import Array
 from nnspec.core.columns import NO_CLIP, Cell, Column, Input
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, listing, printable, quote, shorten
+from nnspec.program.arrays import Array
 from nnspec.review.readout import Readout
 
 MOST_COLUMNS = 40

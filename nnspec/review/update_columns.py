@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
-from nnspec.core.matching import NameIndex, has_default_names
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import NameIndex, has_default_names
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.review.alignment import has_default_outputs, slot_starts
 

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input
-from nnspec.core.matching import Categories, fold
-from nnspec.core.rows import cell_fault
+from nnspec.core.rows.matching import Categories, fold
+from nnspec.core.rows.reader import cell_fault
 from nnspec.diagnostics import Diagnostic, quote
+from nnspec.program.arrays import Array
 from nnspec.tables.base import Batch
 from nnspec.tables.numbers import advice, parse_numbers
 

@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from nnspec.core.threads import cores
 from nnspec.diagnostics import NnspecError, error, import_extra, shorten
+from nnspec.engine.threads import cores
 from nnspec.files import access
 from nnspec.tables.job import Job, Report
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from nnspec.core.columns import Input
-from nnspec.core.matching import Categories, fold
+from nnspec.core.rows.matching import Categories, fold
 from nnspec.diagnostics import NnspecError, closest, count, error, quote
 from nnspec.tables.base import no_rows
 from nnspec.tables.numbers import is_number

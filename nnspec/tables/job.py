@@ -20,8 +20,8 @@ import polars as pl
 
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.core.threads import claim_cores, cores
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error
+from nnspec.engine.threads import claim_cores, cores
 from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
 from nnspec.tables.base import POLARS_FAILURES, ReadOptions, batch_rows
 from nnspec.tables.binary_writers import NpyWriter, ParquetWriter

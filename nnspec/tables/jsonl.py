@@ -17,7 +17,7 @@ import polars as pl
 
 from nnspec import limits
 from nnspec.core.columns import Input
-from nnspec.core.matching import NameIndex
+from nnspec.core.rows.matching import NameIndex
 from nnspec.diagnostics import Diagnostic, NnspecError, quote
 from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, check_width, no_rows, wrong_length
 from nnspec.tables.header import SAMPLE_ROWS

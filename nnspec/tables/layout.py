@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nnspec import limits
-from nnspec.core.matching import fold
+from nnspec.core.rows.matching import fold
 from nnspec.diagnostics import error
 from nnspec.tables.base import ReadOptions, check_width, no_rows
 from nnspec.tables.header import SAMPLE_ROWS, Judge, Row, find_start, note_titles

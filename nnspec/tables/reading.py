@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, in_file
 from nnspec.files import PathLike, access, display_name
+from nnspec.program.arrays import Array
 from nnspec.tables.base import ReadOptions, Table
 from nnspec.tables.cells import CellReader
 from nnspec.tables.delimited import DelimitedTable

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nnspec.core.arrays import Array, all_finite
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
+from nnspec.program.arrays import Array, all_finite
 from nnspec.tables.reading import Rows
 
 

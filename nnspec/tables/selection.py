@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnspec.core.columns import Input
-from nnspec.core.matching import PANDAS_INDEX, NameIndex, match_columns
+from nnspec.core.rows.matching import PANDAS_INDEX, NameIndex, match_columns
 from nnspec.diagnostics import NnspecError, closest, count, error, listing, quote
 from nnspec.tables.base import ReadOptions, Selection, Table
 

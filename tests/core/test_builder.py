@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from nnspec import NnspecError, limits
 from nnspec.core.activations import chain
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 
 W = [[1.0, 2.0], [-3.0, 0.5]]
 

@@ -8,8 +8,8 @@ import pytest
 from support import ROOT
 
 from nnspec import Activation, Layer, Network, NnspecError
-from nnspec.core.functions import FUNCTIONS
 from nnspec.document.schema import schema_text
+from nnspec.program.functions import FUNCTIONS
 
 FORMULAS = {
     "identity": lambda u: u,

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from nnspec import Layer, Network
 from nnspec.core.activations import Activation
 from nnspec.core.columns import Input, Output
-from nnspec.core.functions import FUNCTIONS
 from nnspec.core.probes import all_probes
+from nnspec.program.functions import FUNCTIONS
 
 AWKWARD_TEXT = [
     "*/ end /* start",

@@ -13,8 +13,8 @@ from support import random_network, run
 import nnspec
 from nnspec import Layer, Network
 from nnspec.core.columns import Example, Input, Output
-from nnspec.core.functions import FUNCTIONS
 from nnspec.formats.c import arithmetic, write
+from nnspec.program.functions import FUNCTIONS
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 STRICT = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]

@@ -7,8 +7,8 @@ from support import ROOT
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, NnspecError
-from nnspec.core.functions import FUNCTIONS
 from nnspec.formats import FORMATS, WRITABLE
+from nnspec.program.functions import FUNCTIONS
 
 SECTION = (ROOT / "docs/converting.md").read_text("utf-8").split("## What each format holds")[1].split("\n## ")[0]
 HEADER, _, *CELLS = ([cell.strip() for cell in row.split("|")] for row in re.findall(r"(?m)^\|(.*)\|$", SECTION))

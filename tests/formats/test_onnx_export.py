@@ -11,11 +11,11 @@ from support import random_network, run, run_process
 import nnspec
 from nnspec import Layer, Network, NnspecError
 from nnspec.core.columns import Input, Output
-from nnspec.core.functions import FUNCTIONS
 from nnspec.core.probes import all_probes
 from nnspec.files import Source
 from nnspec.formats.onnx import read, write
 from nnspec.formats.onnx.graph import SPELLINGS
+from nnspec.program.functions import FUNCTIONS
 
 PRECISIONS = ["float64", "float32"]
 NAMES = [name for name in FUNCTIONS if name != "piecewise"]

@@ -9,9 +9,9 @@ from support import random_network, run
 import nnspec
 from nnspec import Layer, Network, NnspecError
 from nnspec.core.columns import Input, Output
-from nnspec.core.functions import FUNCTIONS
 from nnspec.files import Source
 from nnspec.formats.pmml import read, write
+from nnspec.program.functions import FUNCTIONS
 
 REFUSED = ["elu", "gelu", "silu", "softplus", "log_softmax"]
 WRITTEN = [name for name in FUNCTIONS if name not in REFUSED]

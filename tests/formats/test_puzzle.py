@@ -6,10 +6,10 @@ from support import random_network, run
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, NnspecError, Output, limits
-from nnspec.core.constant_input import with_constant_input
-from nnspec.core.functions import FUNCTIONS
+from nnspec.core.build.constant_input import with_constant_input
 from nnspec.files import Source
 from nnspec.formats import puzzle
+from nnspec.program.functions import FUNCTIONS
 
 WEIGHTS = "2 3 2\n1 -1\n1 1\n-1 1\n1 -0.5 -0.5\n-0.5 -0.5 1\n"
 TEXT = WEIGHTS + "3\n-1 1\n0.7 0.7\n0.5 -0.5\n"

@@ -157,7 +157,7 @@ def test_labels_forgive_case_spaces_and_spelling_of_integers(outputs):
 
 
 def test_names_match_however_their_accents_are_stored():
-    from nnspec.core.matching import NameIndex
+    from nnspec.core.rows.matching import NameIndex
 
     assert NameIndex(["x", "Gro\u0308\u00dfe"]).find("gr\u00f6\u00dfe") == [1]
 

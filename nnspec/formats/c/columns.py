@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from nnspec.core.columns import NO_CLIP, Input
-from nnspec.core.functions import Points
 from nnspec.core.network import Network
 from nnspec.formats.c.literals import array, number, rows
+from nnspec.program.functions import Points
 
 ALONG = """\
 /* Straight lines through `count` pairs whose first numbers rise, continued past both ends. */

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from textwrap import indent
 
 from nnspec.core.activations import Activation
-from nnspec.core.functions import FUNCTIONS
 from nnspec.formats.c.literals import number
+from nnspec.program.functions import FUNCTIONS
 
 # A body reads `u`, and the function's parameters under their own names.
 BODIES = {

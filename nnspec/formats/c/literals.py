@@ -6,9 +6,9 @@ import math
 import re
 from collections.abc import Sequence
 
-from nnspec.core.arrays import Array
 from nnspec.diagnostics import shorten
 from nnspec.formats.text.spelling import spell
+from nnspec.program.arrays import Array
 
 _LONGEST_STRING = 4095  # The most that C99 promises, and that -pedantic lets pass.
 # Besides quotes and backslashes: trigraphs start with ?, comments start and end with *, and $ marks the prefix.

@@ -13,8 +13,7 @@ from itertools import accumulate
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.arrays import Array
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
@@ -22,6 +21,7 @@ from nnspec.formats.encog.functions import activate
 from nnspec.formats.text.line import Line
 from nnspec.formats.text.lines import Lines, check_topology
 from nnspec.formats.text.settings import Settings
+from nnspec.program.arrays import Array
 
 _KEYS = ("hasContext", "layerCounts", "layerFeedCounts", "layerIndex", "weightIndex", "output", "weights")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nnspec.core.activations import Activation
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.diagnostics import quote
 from nnspec.formats.text.line import Line
 

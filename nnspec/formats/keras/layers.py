@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.activations import Activation, ChainLike
-from nnspec.core.arrays import Array
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.formats.keras.chain import Step, kind_of, plain
+from nnspec.program.arrays import Array
 
 _IDLE = (
     "InputLayer", "Identity", "ActivityRegularization",

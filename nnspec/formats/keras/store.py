@@ -17,11 +17,11 @@ import h5py
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.arrays import Array
 from nnspec.diagnostics import error, quote
 from nnspec.files import read_within_limit
 from nnspec.formats.keras.chain import Step
 from nnspec.formats.keras.heaps import check_heaps
+from nnspec.program.arrays import Array
 
 _KERAS_2_13_LAYERS = "_layer_checkpoint_dependencies"
 _WHOLE_MODEL = "save the whole model, with model.save('model.keras')"

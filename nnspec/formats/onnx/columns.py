@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnspec.core.columns import Input, Output
-from nnspec.core.functions import Points
 from nnspec.diagnostics import error
 from nnspec.formats.onnx.lanes import IDLE, Lane, Stage, Step, Steps
 from nnspec.formats.onnx.tracing import refusal
+from nnspec.program.functions import Points
 
 _PLAIN = Input()
 _IDLE = [Step(kind, value) for kind, value in IDLE.items()]

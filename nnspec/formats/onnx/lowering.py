@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.core.network import Network
 from nnspec.formats.onnx.columns import InputColumns, split_output, with_points
 from nnspec.formats.onnx.lanes import IDLE, Lane, Stage, Step, Steps, activation, linear_tail

@@ -8,8 +8,8 @@ from typing import Any
 
 from onnx import ModelProto
 
-from nnspec.core.matching import has_default_names
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.base import Detail, details
 from nnspec.formats.onnx.parsing import MALFORMED

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, ModelProto, TensorProto, TypeProto, helper, numpy_helper, version_converter
 
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.diagnostics import shorten
@@ -22,6 +21,7 @@ from nnspec.formats.onnx.lanes import Lane, is_flow
 from nnspec.formats.onnx.parsing import Tensor, needed_nodes, opsets, parse, parts, to_array
 from nnspec.formats.onnx.reader import Reading, follow
 from nnspec.formats.onnx.results import by_row
+from nnspec.program.arrays import Array
 
 _OLDEST_OPSET = 14
 """The evaluator gets Softmax and BatchNormalization wrong before this one."""

@@ -11,7 +11,6 @@ from onnx import helper
 
 from nnspec.core.activations import Chain
 from nnspec.core.columns import Column, Input, Output
-from nnspec.core.functions import Points
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing
@@ -19,6 +18,7 @@ from nnspec.formats.base import Exported
 from nnspec.formats.onnx import metadata
 from nnspec.formats.onnx.gelu import FLOAT64_GELU
 from nnspec.formats.onnx.graph import Graph
+from nnspec.program.functions import Points
 
 _OPSETS = {"": 17, "ai.onnx.ml": 1, FLOAT64_GELU.domain: 1}
 _IR_VERSION = 8

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.arrays import Array
 from nnspec.core.columns import Input, Label
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.fields import Field
 from nnspec.formats.pmml.tree import Element
 from nnspec.formats.pmml.values import MISSING, Curve, Inexpressible, Scalar, Table, Value, numeric, terms
+from nnspec.program.arrays import Array
 
 
 @dataclass

@@ -11,10 +11,10 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import Activation, Chain
-from nnspec.core.arrays import Array
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.tree import Element, Neuron
 from nnspec.formats.pmml.vocabulary import ACTIVATIONS
+from nnspec.program.arrays import Array
 
 
 @dataclass

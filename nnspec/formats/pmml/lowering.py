@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.formats.pmml.layers import complement_cutoff
 from nnspec.formats.pmml.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
+from nnspec.program.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.core.columns import Output
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing, quote

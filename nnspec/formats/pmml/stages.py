@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from nnspec.core.activations import Activation
 from nnspec.core.columns import Output
-from nnspec.core.functions import Points
 from nnspec.core.layer import Layer
 from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.pmml.vocabulary import ACTIVATIONS
+from nnspec.program.functions import Points
 
 NORMALISATIONS = ("softmax", "simplemax")
 _PMML_NAMES = {ours: theirs for theirs, ours in ACTIVATIONS.items()} | {name: name for name in NORMALISATIONS}

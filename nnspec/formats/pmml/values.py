@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnspec.core.columns import Input
-from nnspec.core.functions import Points
+from nnspec.program.functions import Points
 
 Scalar = float | str | None
 MISSING = -1

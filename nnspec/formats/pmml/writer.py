@@ -9,7 +9,6 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from nnspec.core.arrays import all_finite
 from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, quote
@@ -17,6 +16,7 @@ from nnspec.formats.base import Detail, Exported
 from nnspec.formats.pmml.lowering import PlainLayer, lower
 from nnspec.formats.pmml.stages import refusal
 from nnspec.formats.text.spelling import spell
+from nnspec.program.arrays import all_finite
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = {"optype": "continuous", "dataType": "double"}

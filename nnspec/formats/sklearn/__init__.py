@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.arrays import Array
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.core.columns import Input, Label, plain_label
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, quote
 from nnspec.formats.sklearn.preprocessing import Feature, is_a, refusal, scale, transform, unscale
 from nnspec.formats.verify import compare_outputs
+from nnspec.program.arrays import Array
 
 
 def from_sklearn(estimator: Any) -> Network:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.core.builder import Builder
+from nnspec.core.build.builder import Builder
 from nnspec.core.columns import Cell, Label
 from nnspec.diagnostics import NnspecError, error
 

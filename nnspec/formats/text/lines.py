@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.arrays import Array
 from nnspec.core.names import default_layer_name
 from nnspec.diagnostics import error
 from nnspec.formats.text.line import BLOCK_NUMBERS, Line, spaced
+from nnspec.program.arrays import Array
 
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import orjson
 
-from nnspec.core.arrays import Array
 from nnspec.diagnostics import error
+from nnspec.program.arrays import Array
 
 Rows = Array | Sequence[Sequence[float]]
 

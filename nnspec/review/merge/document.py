@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnspec.core.arrays import to_float32
 from nnspec.core.columns import Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.document.document import Comments, Document
+from nnspec.program.arrays import to_float32
 from nnspec.review.alignment import Alignment
 from nnspec.review.comments import Mover
 from nnspec.review.merge.columns import merge_cutoff, merge_inputs, merge_outputs

@@ -8,9 +8,9 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import describe
-from nnspec.core.arrays import Array
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
+from nnspec.program.arrays import Array
 from nnspec.review.merge.decisions import ABSENT, OURS, SIDE_NAMES, THEIRS, VERSIONS, Decisions
 from nnspec.review.merge.members import own_activations
 from nnspec.review.merge.plan import Grid

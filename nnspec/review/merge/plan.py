@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.arrays import Array
-from nnspec.core.matching import fold
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import fold
+from nnspec.program.arrays import Array
 from nnspec.review.alignment import Alignment, align
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Clash, other
 from nnspec.review.merge.roster import Roster, each, first

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnspec.core.arrays import Array
+from nnspec.program.arrays import Array
 from nnspec.review.picture import shades, svg
 from nnspec.review.summary import span
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array
+from nnspec.program.arrays import Array
 from nnspec.review.picture import svg
 
 STEPS = 6

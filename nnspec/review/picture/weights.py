@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nnspec.core.arrays import Array
 from nnspec.diagnostics import count
+from nnspec.program.arrays import Array
 from nnspec.review.picture import shades, svg
 from nnspec.review.picture.neurons import LINE, NOTE_ROOM, Neurons
 from nnspec.review.summary import number, span

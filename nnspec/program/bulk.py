@@ -11,8 +11,8 @@ from functools import cache
 
 import numpy as np
 
-from nnspec.core.arrays import Array
-from nnspec.core.threads import scratch
+from nnspec.engine.threads import scratch
+from nnspec.program.arrays import Array
 
 _SIZES = range(2**12, 2**19)  # Below, the calls cost more than they save. Above, the scratch space would be a burden.
 _STEP = 2.0**-10

@@ -20,12 +20,12 @@ from numpy.typing import ArrayLike
 
 from nnspec import limits
 from nnspec.core.activations import ChainLike, chain
-from nnspec.core.affine import Affine
-from nnspec.core.arrays import Array, all_finite, frozen_array, to_float32
+from nnspec.core.build.affine import Affine
+from nnspec.core.build.draft import Chains, Draft, clamp, sharpened, tidied
 from nnspec.core.columns import Input, Output
-from nnspec.core.draft import Chains, Draft, clamp, sharpened, tidied
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, error, listing
+from nnspec.program.arrays import Array, all_finite, frozen_array, to_float32
 
 _quietly = np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array
+from nnspec.program.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 from nnspec.core.activations import Activation, Chain
 from nnspec.core.columns import Example, Input
 from nnspec.core.layer import Layer
-from nnspec.core.matching import fold, has_default_names
 from nnspec.core.names import default_neuron_name
 from nnspec.core.network import Network
+from nnspec.core.rows.matching import fold, has_default_names
 from nnspec.diagnostics import error
 
 _SATURATING = ("tanh", "bipolar_sigmoid", "sigmoid")

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from nnspec.core.activations import Activation, Chain
-from nnspec.core.affine import Affine
-from nnspec.core.arrays import Array
+from nnspec.core.build.affine import Affine
 from nnspec.core.layer import Layer
+from nnspec.program.arrays import Array
 
 Chains = list[Chain]
 """One for the whole layer, or one for each neuron."""

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nnspec.core.arrays import Array, all_finite
 from nnspec.core.columns import Cell, Input
-from nnspec.core.matching import Categories, match_columns
+from nnspec.core.rows.matching import Categories, match_columns
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error, listing, quote
+from nnspec.program.arrays import Array, all_finite
 
 _FLOAT64 = np.dtype(np.float64)
 _PLAIN = frozenset({float, int, str, list, tuple, np.ndarray, np.float64, np.float32})

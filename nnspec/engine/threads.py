@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nnspec.core.arrays import Array
+from nnspec.program.arrays import Array
 
 _MOST_SCRATCH_BYTES = 2**23
 _CACHE_LINE = 64

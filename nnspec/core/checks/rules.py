@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nnspec import limits
-from nnspec.core import column_rules
 from nnspec.core.activations import Chain
+from nnspec.core.checks import column_rules
 from nnspec.core.columns import default_inputs
 from nnspec.core.layer import Layer
-from nnspec.core.matching import fold
+from nnspec.core.rows.matching import fold
 from nnspec.diagnostics import Fault, KeyPath, count, quote
 
 if TYPE_CHECKING:

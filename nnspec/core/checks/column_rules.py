@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nnspec.core.columns import NO_CLIP, Cell, Column, Input, Label, all_floats, default_inputs
-from nnspec.core.functions import Points
 from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
+from nnspec.program.functions import Points
 
 if TYPE_CHECKING:
     from nnspec.core.network import Network

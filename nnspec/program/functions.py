@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core import bulk
-from nnspec.core.arrays import Array
+from nnspec.program import bulk
+from nnspec.program.arrays import Array
 
 Points = tuple[tuple[float, float], ...]
 # By item size. For one row, converting a Python float would cost numpy as much as the arithmetic.

@@ -1,0 +1,1 @@
+"""What makes a network invalid, and what is merely suspect."""
