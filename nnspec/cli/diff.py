@@ -44,9 +44,9 @@ def command(
     Exits with 0 if nothing did, 1 if something did, and 2 if the models could not be compared.
     """
     from nnspec.formats.loading import load
-    from nnspec.review.behaviour import Data
     from nnspec.review.diff import diff
-    from nnspec.review.report import code_span
+    from nnspec.review.diff.behaviour import Data
+    from nnspec.review.diff.report import code_span
 
     if max_change is not None and not 0 <= max_change < float("inf"):
         raise click.BadParameter("give a number, 0 or more", param_hint="--max-change")

@@ -20,7 +20,7 @@ def command(arguments: tuple[str, ...]) -> None:
     ARGUMENTS are git's: PATH, then OLD-FILE OLD-HASH OLD-MODE NEW-FILE NEW-HASH NEW-MODE unless PATH is unmerged,
     then NEW-PATH and a header if the file was renamed or copied.
     """
-    from nnspec.review.git_diff import describe_change
+    from nnspec.review.diff.driver import describe_change
 
     if len(arguments) == 1:
         click.echo(printable(f"* Unmerged path {arguments[0]}"))

@@ -13,10 +13,10 @@ from nnspec.core.names import default_layer_name, default_neuron_name
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, count, error
 from nnspec.document.document import Document
-from nnspec.review.alignment import Alignment, align
-from nnspec.review.comments import Mover
-from nnspec.review.layer_matching import match_layers
-from nnspec.review.pairing import NONE, Pairing
+from nnspec.review.align.alignment import Alignment, align
+from nnspec.review.align.comments import Mover
+from nnspec.review.align.layers import match_layers
+from nnspec.review.align.pairing import NONE, Pairing
 from nnspec.review.update_columns import fit_inputs, fit_outputs
 
 

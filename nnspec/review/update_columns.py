@@ -11,7 +11,7 @@ from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import NameIndex, has_default_names
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
-from nnspec.review.alignment import has_default_outputs, slot_starts
+from nnspec.review.align.alignment import has_default_outputs, slot_starts
 
 C = TypeVar("C", bound=Column)
 

@@ -12,8 +12,9 @@ from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.document.document import Comments, Document
 from nnspec.program.arrays import to_float32
-from nnspec.review.alignment import Alignment
-from nnspec.review.comments import Mover
+from nnspec.review.align.alignment import Alignment
+from nnspec.review.align.comments import Mover
+from nnspec.review.align.pairing import NONE, numbered
 from nnspec.review.merge.columns import merge_cutoff, merge_inputs, merge_outputs
 from nnspec.review.merge.decisions import BASE, OURS, SIDES, THEIRS, VERSIONS, Decisions, merge_lists
 from nnspec.review.merge.examples import merge_examples
@@ -22,7 +23,6 @@ from nnspec.review.merge.members import Members, choose_members, merge_names
 from nnspec.review.merge.metadata import merge_metadata
 from nnspec.review.merge.plan import Plan
 from nnspec.review.merge.roster import each
-from nnspec.review.pairing import NONE, numbered
 
 
 def merge_documents(documents: Sequence[Document], plan: Plan, decisions: Decisions) -> Document:

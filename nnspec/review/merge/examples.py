@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnspec.core.columns import Cell, Example, Input
-from nnspec.review.examples import example_keys
+from nnspec.review.align.examples import example_keys
+from nnspec.review.align.pairing import NONE, Pairing
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDES, VERSIONS, Decisions, merge_lists
 from nnspec.review.merge.members import Members
 from nnspec.review.merge.plan import Plan
 from nnspec.review.merge.roster import first
-from nnspec.review.pairing import NONE, Pairing
 
 
 def merge_examples(

@@ -14,7 +14,7 @@ from nnspec.document.reader import read_document
 from nnspec.document.writer import write_document
 from nnspec.files import Source
 from nnspec.review import git
-from nnspec.review.alignment import align
+from nnspec.review.align.alignment import align
 from nnspec.review.merge.decisions import BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Clash, Decisions
 from nnspec.review.merge.document import merge_documents
 from nnspec.review.merge.markers import with_markers

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.review.align.pairing import Mask
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, VERSIONS, Clash, Decisions
 from nnspec.review.merge.plan import Grid, Plan
 from nnspec.review.merge.roster import Roster, each, first, oldest
-from nnspec.review.pairing import Mask
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from nnspec import limits
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold
 from nnspec.program.arrays import Array
-from nnspec.review.alignment import Alignment, align
+from nnspec.review.align.alignment import Alignment, align
+from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Clash, other
 from nnspec.review.merge.roster import Roster, each, first
-from nnspec.review.pairing import NONE, Indices, Mask, Pairing
 
 
 @dataclass

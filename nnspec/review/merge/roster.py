@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
 from nnspec.review.merge.decisions import (
     ABSENT,
     BASE,
@@ -22,7 +23,6 @@ from nnspec.review.merge.decisions import (
     is_reordered,
     other,
 )
-from nnspec.review.pairing import NONE, Indices, Mask, Pairing
 
 
 class Roster:

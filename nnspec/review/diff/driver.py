@@ -9,12 +9,12 @@ from nnspec.diagnostics import KeyPath, NnspecError, count, printable
 from nnspec.document.document import Document
 from nnspec.document.reader import read_document
 from nnspec.files import Source
-from nnspec.review.alignment import align
-from nnspec.review.comments import Mover
+from nnspec.review.align.alignment import align
+from nnspec.review.align.comments import Mover
+from nnspec.review.align.examples import match_examples
+from nnspec.review.align.pairing import numbered
 from nnspec.review.diff import diff
-from nnspec.review.examples import match_examples
 from nnspec.review.git import diff_lines
-from nnspec.review.pairing import numbered
 
 
 def describe_change(old: Source | None, new: Source | None) -> list[str]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 from nnspec.core.columns import Cell
 from nnspec.core.network import Network
-from nnspec.diagnostics import count
-from nnspec.review.alignment import Alignment, slot_starts
-from nnspec.review.changes import Change
-from nnspec.review.pairing import Pairing, numbered
+from nnspec.review.align.alignment import Alignment, slot_starts
+from nnspec.review.align.pairing import Pairing, numbered
 
 
 def example_keys(net: Network, columns: Sequence[int], slot_ids: Sequence[int]) -> list[Hashable]:
@@ -32,19 +30,3 @@ def match_examples(alignment: Alignment) -> Pairing:
         example_keys(new, alignment.inputs.new.tolist(), new_ids),
     )
     return pairing
-
-
-def example_changes(alignment: Alignment) -> Iterator[Change]:
-    old, new = alignment.old.examples, alignment.new.examples
-    pairing, outputs = match_examples(alignment), alignment.outputs.pairs()
-
-    def differ(before: tuple[float, ...] | None, after: tuple[float, ...] | None) -> bool:
-        return any(before[i] != after[j] for i, j in outputs) if before and after else before != after
-
-    recorded = sum(differ(old[i].output, new[j].output) for i, j in pairing.pairs())
-    parts = [f"{len(pairing.added):,} added"] * bool(len(pairing.added))
-    parts += [f"{len(pairing.removed):,} removed"] * bool(len(pairing.removed))
-    parts += [f"other outputs expected for {count(recorded, 'example')}"] * bool(recorded)
-    parts += ["reordered"] * pairing.is_reordered
-    if parts:
-        yield Change("summary", "examples", effect="none", detail=", ".join(parts))

@@ -14,8 +14,9 @@ from nnspec.core.activations import describe
 from nnspec.core.columns import Column, Input
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, shorten
-from nnspec.review.alignment import Alignment
-from nnspec.review.pairing import Pairing
+from nnspec.review.align.alignment import Alignment
+from nnspec.review.align.examples import match_examples
+from nnspec.review.align.pairing import Pairing
 from nnspec.review.wording import contrasted, show, stored
 
 Kind = Literal["changed", "added", "removed", "renamed", "reordered", "summary"]
@@ -54,6 +55,7 @@ def changes(alignment: Alignment) -> Iterator[Change]:
     yield from _capped("outputs", list(_outputs(alignment)))
     yield from _changed("classes", old.classes, new.classes, "interface")
     yield from _changed("cutoff", old.cutoff, new.cutoff)
+    yield from _examples(alignment)
 
 
 def _changed(subject: str, old: Any, new: Any, effect: Effect = "function") -> Iterator[Change]:
@@ -179,3 +181,19 @@ def _as_stored(change: Change, old: Network, new: Network) -> Change:
     values = stored(change.old, old), stored(change.new, new)
     before, after = values if values[0] != values[1] else (float(change.old), float(change.new))
     return replace(change, old=before, new=after)
+
+
+def _examples(alignment: Alignment) -> Iterator[Change]:
+    old, new = alignment.old.examples, alignment.new.examples
+    pairing, outputs = match_examples(alignment), alignment.outputs.pairs()
+
+    def differ(before: tuple[float, ...] | None, after: tuple[float, ...] | None) -> bool:
+        return any(before[i] != after[j] for i, j in outputs) if before and after else before != after
+
+    recorded = sum(differ(old[i].output, new[j].output) for i, j in pairing.pairs())
+    parts = [f"{len(pairing.added):,} added"] * bool(len(pairing.added))
+    parts += [f"{len(pairing.removed):,} removed"] * bool(len(pairing.removed))
+    parts += [f"other outputs expected for {count(recorded, 'example')}"] * bool(recorded)
+    parts += ["reordered"] * pairing.is_reordered
+    if parts:
+        yield Change("summary", "examples", effect="none", detail=", ".join(parts))

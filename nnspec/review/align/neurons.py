@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnspec.review.likeness import Neurons, favourites, shared, unmoved
-from nnspec.review.pairing import NONE, Indices, Pairing
+from nnspec.review.align.pairing import NONE, Indices, Pairing
+from nnspec.review.align.similarity import Neurons, favourites, shared, unmoved
 
 
 def match_hidden(old: Neurons, new: Neurons) -> Pairing:

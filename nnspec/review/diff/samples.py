@@ -13,8 +13,8 @@ from nnspec.core.network import Network
 from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
-from nnspec.review.alignment import Alignment, slot_starts
-from nnspec.review.pairing import NONE, Indices, Mask
+from nnspec.review.align.alignment import Alignment, slot_starts
+from nnspec.review.align.pairing import NONE, Indices, Mask
 
 _PROBES = 1_000
 _MOST_PROBE_CELLS = 2**22

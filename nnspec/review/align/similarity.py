@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnspec.program.arrays import Array
-from nnspec.review.pairing import NONE, Indices, Mask
+from nnspec.review.align.pairing import NONE, Indices, Mask
 
 _MOST_HOLDERS = 8
 """A number that more neurons than this have in one place identifies none, and comparing them all is quadratic."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
-from nnspec.review.pairing import NONE, Pairing, numbered
+from nnspec.review.align.pairing import NONE, Pairing, numbered
 
 _SAMPLE = 64
 

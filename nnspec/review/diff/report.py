@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from nnspec.diagnostics import count, printable
-from nnspec.review.behaviour import Behaviour, OutputChange
+from nnspec.review.diff.behaviour import Behaviour, OutputChange
 
 if TYPE_CHECKING:
     from nnspec.review.diff import Diff

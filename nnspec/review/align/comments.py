@@ -6,8 +6,8 @@ from functools import cached_property
 
 from nnspec.diagnostics import KeyPath
 from nnspec.document.document import Comment, Comments
-from nnspec.review.alignment import Alignment, slot_starts
-from nnspec.review.pairing import NONE, Pairing
+from nnspec.review.align.alignment import Alignment, slot_starts
+from nnspec.review.align.pairing import NONE, Pairing
 
 
 class Mover:

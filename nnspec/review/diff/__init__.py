@@ -11,11 +11,11 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import count
 from nnspec.files import PathLike
 from nnspec.formats.loading import load
-from nnspec.review import report
-from nnspec.review.alignment import align
-from nnspec.review.behaviour import Behaviour, Data, compare
-from nnspec.review.changes import Change, changes
-from nnspec.review.examples import example_changes
+from nnspec.review.align.alignment import align
+from nnspec.review.align.examples import example_changes
+from nnspec.review.diff import report
+from nnspec.review.diff.behaviour import Behaviour, Data, compare
+from nnspec.review.diff.changes import Change, changes
 
 
 @dataclass(frozen=True)
@@ -81,5 +81,5 @@ def diff(old: Network | PathLike, new: Network | PathLike, data: Any = None) -> 
     if data is not None and not isinstance(data, Data):
         return diff(old, new, Data("the data", lambda net: [np.atleast_2d(net.reader.read(data))]))
     alignment = align(*(model if isinstance(model, Network) else load(model) for model in (old, new)))
-    found = (*changes(alignment), *example_changes(alignment))
+    found = tuple(changes(alignment))
     return Diff(found, compare(alignment, data, all(change.effect != "function" for change in found)))

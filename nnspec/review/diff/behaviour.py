@@ -12,8 +12,8 @@ from nnspec.core.columns import Cell, Label
 from nnspec.core.network import Network
 from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
-from nnspec.review.alignment import Alignment
-from nnspec.review.samples import Joint, default_sample, join_inputs
+from nnspec.review.align.alignment import Alignment
+from nnspec.review.diff.samples import Joint, default_sample, join_inputs
 
 _ROUNDING = 1e-12
 """What adding the same terms in another order may change, relative to the result."""

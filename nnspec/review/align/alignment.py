@@ -12,10 +12,10 @@ from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
 from nnspec.program.arrays import Array
-from nnspec.review.layer_matching import match_layers
-from nnspec.review.likeness import Neurons
-from nnspec.review.matching import match_hidden, match_named
-from nnspec.review.pairing import NONE, Indices, Pairing
+from nnspec.review.align.layers import match_layers
+from nnspec.review.align.neurons import match_hidden, match_named
+from nnspec.review.align.pairing import NONE, Indices, Pairing
+from nnspec.review.align.similarity import Neurons
 
 
 @dataclass
