@@ -12,7 +12,6 @@ from nnspec.diagnostics import count
 from nnspec.files import PathLike
 from nnspec.formats.loading import load
 from nnspec.review.align.alignment import align
-from nnspec.review.align.examples import example_changes
 from nnspec.review.diff import report
 from nnspec.review.diff.behaviour import Behaviour, Data, compare
 from nnspec.review.diff.changes import Change, changes
