@@ -14,7 +14,7 @@ from nnspec.core.columns import Input, Output
 from nnspec.core.probes import all_probes
 from nnspec.files import Source
 from nnspec.formats.onnx import read, write
-from nnspec.formats.onnx.graph import SPELLINGS
+from nnspec.formats.onnx.write.graph import SPELLINGS
 from nnspec.program.functions import FUNCTIONS
 
 PRECISIONS = ["float64", "float32"]

@@ -13,6 +13,7 @@ import nnspec
 from nnspec import NnspecError, limits
 from nnspec.formats import FORMATS
 from nnspec.formats.onnx import read, write
+from nnspec.formats.onnx.read import parsing
 from nnspec.formats.verify import check_read_back, check_reference
 
 ONNX = FORMATS["onnx"]
@@ -251,5 +252,5 @@ def test_a_refusal_writes_nothing(tmp_path):
 )
 def test_parts_are_counted_before_the_file_is_parsed(node, limit, monkeypatch):
     monkeypatch.setattr(limits, "ONNX_NODES", 100)
-    monkeypatch.setattr("nnspec.formats.onnx.parsing.ModelProto", None)
+    monkeypatch.setattr(parsing, "ModelProto", None)
     assert limit in refusal(onnx.ModelProto(graph=onnx.GraphProto(node=[node]))).message

@@ -6,8 +6,8 @@ in place of each number that depends on the input. The operators are in `layout`
 builder.
 """
 
-from nnspec.formats.onnx.reader import read
-from nnspec.formats.onnx.reference import run_reference, widen
-from nnspec.formats.onnx.writer import write
+from nnspec.formats.onnx.read.reader import read
+from nnspec.formats.onnx.read.reference import run_reference, widen
+from nnspec.formats.onnx.write.writer import write
 
 __all__ = ["read", "run_reference", "widen", "write"]

@@ -12,7 +12,7 @@ from nnspec.core.network import Network
 from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.base import Detail, details
-from nnspec.formats.onnx.parsing import MALFORMED
+from nnspec.formats.onnx.read.parsing import MALFORMED
 
 KEEPS: tuple[Detail, ...] = (
     "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",

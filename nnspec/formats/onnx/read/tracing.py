@@ -14,12 +14,12 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from nnspec import limits
 from nnspec.diagnostics import NnspecError, error, quote, shorten
-from nnspec.formats.onnx import casts, elementwise, folding, labels, layers, layout, nodes
-from nnspec.formats.onnx.batches import Batch
-from nnspec.formats.onnx.gelu import FLOAT64_GELU
-from nnspec.formats.onnx.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
-from nnspec.formats.onnx.nodes import Budget, Node, Operator
-from nnspec.formats.onnx.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
+from nnspec.formats.onnx.read import casts, elementwise, folding, labels, layers, layout, nodes
+from nnspec.formats.onnx.read.batches import Batch
+from nnspec.formats.onnx.read.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
+from nnspec.formats.onnx.read.nodes import Budget, Node, Operator
+from nnspec.formats.onnx.read.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
+from nnspec.formats.onnx.write.gelu import FLOAT64_GELU
 
 _ON_FLOWS = labels.OPERATORS | casts.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
 _KNOWN = {"If", *_ON_FLOWS, *layout.OPERATORS, *folding.OPERATORS}

@@ -16,8 +16,8 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing
 from nnspec.formats.base import Exported
 from nnspec.formats.onnx import metadata
-from nnspec.formats.onnx.gelu import FLOAT64_GELU
-from nnspec.formats.onnx.graph import Graph
+from nnspec.formats.onnx.write.gelu import FLOAT64_GELU
+from nnspec.formats.onnx.write.graph import Graph
 from nnspec.program.functions import Points
 
 _OPSETS = {"": 17, "ai.onnx.ml": 1, FLOAT64_GELU.domain: 1}

@@ -13,8 +13,8 @@ from onnx import AttributeProto, NodeProto, defs, helper
 
 from nnspec import limits
 from nnspec.diagnostics import quote
-from nnspec.formats.onnx.lanes import Unfit, is_flow
-from nnspec.formats.onnx.parsing import Tensor, domain_of, to_array
+from nnspec.formats.onnx.read.lanes import Unfit, is_flow
+from nnspec.formats.onnx.read.parsing import Tensor, domain_of, to_array
 
 # Dropped from the standard, but some exporters kept writing them. None changes the result.
 _OBSOLETE = ("consumed_inputs", "broadcast", "is_test", "spatial")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
-from nnspec.formats.onnx.broadcasting import each
-from nnspec.formats.onnx.folding import cast_constant, cast_type
-from nnspec.formats.onnx.lanes import Lane, Step, Unfit, is_flow
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.broadcasting import each
+from nnspec.formats.onnx.read.folding import cast_constant, cast_type
+from nnspec.formats.onnx.read.lanes import Lane, Step, Unfit, is_flow
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 

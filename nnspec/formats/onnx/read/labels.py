@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.columns import Input, Label
-from nnspec.formats.onnx.broadcasting import each
-from nnspec.formats.onnx.lanes import Lane, Step, Unfit
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.broadcasting import each
+from nnspec.formats.onnx.read.lanes import Lane, Step, Unfit
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from nnspec.formats.onnx.lanes import Unfit, is_flow
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.lanes import Unfit, is_flow
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 def as_matrix(x: Tensor, axis: int) -> Tensor:

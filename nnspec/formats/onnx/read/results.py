@@ -10,11 +10,11 @@ from onnx import GraphProto, TensorProto
 
 from nnspec.core.columns import Label
 from nnspec.diagnostics import error, listing, quote
-from nnspec.formats.onnx.casts import as_float
-from nnspec.formats.onnx.labels import Zipped
-from nnspec.formats.onnx.lanes import Lane, Unfit, add, is_flow, multiply, rows_and_lanes
-from nnspec.formats.onnx.parsing import Tensor
-from nnspec.formats.onnx.tracing import Trace, refusal
+from nnspec.formats.onnx.read.casts import as_float
+from nnspec.formats.onnx.read.labels import Zipped
+from nnspec.formats.onnx.read.lanes import Lane, Unfit, add, is_flow, multiply, rows_and_lanes
+from nnspec.formats.onnx.read.parsing import Tensor
+from nnspec.formats.onnx.read.tracing import Trace, refusal
 
 _DECISIONS = (TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64)
 

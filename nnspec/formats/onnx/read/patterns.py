@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from nnspec.formats.onnx.lanes import (
+from nnspec.formats.onnx.read.lanes import (
     Lane,
     Stage,
     Step,

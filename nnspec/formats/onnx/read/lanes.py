@@ -15,7 +15,7 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import Activation
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.parsing import Tensor
 
 LINEAR = ("add", "multiply", "divide")
 IDLE: dict[str, Any] = {

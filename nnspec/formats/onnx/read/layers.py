@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from nnspec.formats.onnx.broadcasting import each
-from nnspec.formats.onnx.elementwise import plus
-from nnspec.formats.onnx.folding import reduced_axes
-from nnspec.formats.onnx.lanes import Stage, Unfit, flow, is_flow, rows_and_lanes
-from nnspec.formats.onnx.layout import as_matrix
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.broadcasting import each
+from nnspec.formats.onnx.read.elementwise import plus
+from nnspec.formats.onnx.read.folding import reduced_axes
+from nnspec.formats.onnx.read.lanes import Stage, Unfit, flow, is_flow, rows_and_lanes
+from nnspec.formats.onnx.read.layout import as_matrix
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 def _dense(node: Node, x: Tensor, weights: Tensor, factor: float = 1.0) -> Tensor:

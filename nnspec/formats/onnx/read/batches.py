@@ -10,7 +10,7 @@ import numpy as np
 from onnx import GraphProto, TensorProto, ValueInfoProto
 
 from nnspec.diagnostics import error, quote
-from nnspec.formats.onnx.parsing import MOST_AXES, Tensor
+from nnspec.formats.onnx.read.parsing import MOST_AXES, Tensor
 
 _TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64, TensorProto.STRING)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from nnspec.core.activations import Activation
-from nnspec.formats.onnx.gelu import FLOAT64_GELU
+from nnspec.formats.onnx.write.gelu import FLOAT64_GELU
 
 
 class Graph:

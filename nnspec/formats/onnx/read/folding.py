@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from nnspec.formats.onnx.lanes import Unfit, is_flow
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.lanes import Unfit, is_flow
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 def operands(node: Node) -> list[Tensor]:

@@ -16,7 +16,7 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetId
 from nnspec import limits
 from nnspec.diagnostics import error, quote
 from nnspec.files import Source
-from nnspec.formats.onnx.census import check_size
+from nnspec.formats.onnx.read.census import check_size
 
 Tensor = NDArray[Any]
 MOST_AXES = 16

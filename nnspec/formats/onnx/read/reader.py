@@ -11,11 +11,11 @@ from nnspec.diagnostics import NnspecError
 from nnspec.files import Source
 from nnspec.formats.base import Imported
 from nnspec.formats.onnx import metadata
-from nnspec.formats.onnx.batches import batches
-from nnspec.formats.onnx.lowering import lower
-from nnspec.formats.onnx.parsing import parse
-from nnspec.formats.onnx.results import Results, find_results
-from nnspec.formats.onnx.tracing import Trace
+from nnspec.formats.onnx.read.batches import batches
+from nnspec.formats.onnx.read.lowering import lower
+from nnspec.formats.onnx.read.parsing import parse
+from nnspec.formats.onnx.read.results import Results, find_results
+from nnspec.formats.onnx.read.tracing import Trace
 
 
 @dataclass(frozen=True)

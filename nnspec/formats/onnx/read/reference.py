@@ -15,12 +15,12 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import shorten
 from nnspec.files import Source
 from nnspec.formats.base import NoReference
-from nnspec.formats.onnx.batches import Feed
-from nnspec.formats.onnx.casts import as_float
-from nnspec.formats.onnx.lanes import Lane, is_flow
-from nnspec.formats.onnx.parsing import Tensor, needed_nodes, opsets, parse, parts, to_array
-from nnspec.formats.onnx.reader import Reading, follow
-from nnspec.formats.onnx.results import by_row
+from nnspec.formats.onnx.read.batches import Feed
+from nnspec.formats.onnx.read.casts import as_float
+from nnspec.formats.onnx.read.lanes import Lane, is_flow
+from nnspec.formats.onnx.read.parsing import Tensor, needed_nodes, opsets, parse, parts, to_array
+from nnspec.formats.onnx.read.reader import Reading, follow
+from nnspec.formats.onnx.read.results import by_row
 from nnspec.program.arrays import Array
 
 _OLDEST_OPSET = 14

@@ -9,11 +9,11 @@ import numpy as np
 from nnspec import limits
 from nnspec.core.build.builder import Builder
 from nnspec.core.network import Network
-from nnspec.formats.onnx.columns import InputColumns, split_output, with_points
-from nnspec.formats.onnx.lanes import IDLE, Lane, Stage, Step, Steps, activation, linear_tail
-from nnspec.formats.onnx.patterns import bend
-from nnspec.formats.onnx.results import Results
-from nnspec.formats.onnx.tracing import refusal
+from nnspec.formats.onnx.read.columns import InputColumns, split_output, with_points
+from nnspec.formats.onnx.read.lanes import IDLE, Lane, Stage, Step, Steps, activation, linear_tail
+from nnspec.formats.onnx.read.patterns import bend
+from nnspec.formats.onnx.read.results import Results
+from nnspec.formats.onnx.read.tracing import refusal
 
 Link = tuple[Stage, tuple[Lane, ...]]
 """A stage, and the lanes from it that the next one reads."""

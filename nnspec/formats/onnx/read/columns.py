@@ -10,8 +10,8 @@ import numpy as np
 
 from nnspec.core.columns import Input, Output
 from nnspec.diagnostics import error
-from nnspec.formats.onnx.lanes import IDLE, Lane, Stage, Step, Steps
-from nnspec.formats.onnx.tracing import refusal
+from nnspec.formats.onnx.read.lanes import IDLE, Lane, Stage, Step, Steps
+from nnspec.formats.onnx.read.tracing import refusal
 from nnspec.program.functions import Points
 
 _PLAIN = Input()

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.formats.onnx import patterns
-from nnspec.formats.onnx.broadcasting import each
-from nnspec.formats.onnx.casts import as_float
-from nnspec.formats.onnx.folding import operands
-from nnspec.formats.onnx.lanes import Lane, Step, Steps, Unfit, activation, add, divide, multiply
-from nnspec.formats.onnx.nodes import Node, Operator
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read import patterns
+from nnspec.formats.onnx.read.broadcasting import each
+from nnspec.formats.onnx.read.casts import as_float
+from nnspec.formats.onnx.read.folding import operands
+from nnspec.formats.onnx.read.lanes import Lane, Step, Steps, Unfit, activation, add, divide, multiply
+from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 def plus(a: Any, b: Any) -> Lane:

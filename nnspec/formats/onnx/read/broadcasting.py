@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.formats.onnx.lanes import Cell, Lane, Unfit, is_flow
-from nnspec.formats.onnx.nodes import Node
-from nnspec.formats.onnx.parsing import Tensor
+from nnspec.formats.onnx.read.lanes import Cell, Lane, Unfit, is_flow
+from nnspec.formats.onnx.read.nodes import Node
+from nnspec.formats.onnx.read.parsing import Tensor
 
 
 def each(node: Node, rule: Callable[..., Lane], *tensors: Any) -> Tensor:
