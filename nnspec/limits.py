@@ -9,6 +9,8 @@ FILE_BYTES = 512 * 2**20
 """A model file in any format, and whatever it unpacks to or refers to."""
 PARAMETERS = 20_000_000
 LAYERS = 1_000
+SOURCES = 20_000
+"""Entries in all the layers' `sources` together."""
 NESTING = 32
 ALIASED_VALUES = 1_000_000
 """What a file's YAML aliases may repeat in all. A row of weights counts as one."""
