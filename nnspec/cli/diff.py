@@ -27,7 +27,8 @@ from nnspec.files import STANDARD_STREAM, display_name
     "--max-change",
     type=float,
     metavar="X",
-    help="Pass only if no output moved more than X, no label flipped, and inputs, outputs and classes are the same.",
+    help="Pass only if no output moved more than X, no label flipped, and inputs, outputs and classes are the same. "
+    "Without --data, that must be proven.",
 )
 @click.pass_context
 def command(

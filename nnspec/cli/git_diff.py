@@ -21,7 +21,10 @@ def command(arguments: tuple[str, ...]) -> None:
     then NEW-PATH and a header if the file was renamed or copied.
     """
     from nnspec.review.diff.driver import describe_change
+    from nnspec.review.git import hand_to_difftool
 
+    if (code := hand_to_difftool(arguments)) is not None:
+        click.get_current_context().exit(code)
     if len(arguments) == 1:
         click.echo(printable(f"* Unmerged path {arguments[0]}"))
         return

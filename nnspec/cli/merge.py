@@ -17,8 +17,11 @@ from nnspec.files import STANDARD_STREAM, output_name, read_source, write_atomic
 @click.argument("theirs")
 @click.option("-o", "--output", metavar="OUT", help="Write here, and leave OURS as it is.")
 @click.option("--name", hidden=True, help="What messages call the result. Git hands a driver temporary files.")
+@click.option("--marker-size", type=click.IntRange(1, 1000), default=7, hidden=True, help="Git's conflict-marker-size.")
 @click.pass_context
-def command(ctx: click.Context, base: str, ours: str, theirs: str, output: str | None, name: str | None) -> None:
+def command(
+    ctx: click.Context, base: str, ours: str, theirs: str, output: str | None, name: str | None, marker_size: int
+) -> None:
     """Merge two edited copies of the model BASE, neuron by neuron, into OURS.
 
     Exits with 1 if edits conflict, or if the merged model is invalid or fails its examples.
@@ -30,7 +33,7 @@ def command(ctx: click.Context, base: str, ours: str, theirs: str, output: str |
     target = output or ours
     name = name or output_name(target)
     with in_file(name):
-        merged = merge(read_source(base), read_source(ours), read_source(theirs), name)
+        merged = merge(read_source(base), read_source(ours), read_source(theirs), name, marker_size)
     write_atomically(target, merged.data)
     for line in merged.notes:
         note(f"{name}: {line}")

@@ -18,9 +18,9 @@ _MOST_CONFLICTS = 127
 """`git merge-file` exits with the number of conflicts up to this, and with more on an error."""
 
 
-def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+def merge_lines(base: bytes, ours: bytes, theirs: bytes, marker_size: int = 7) -> tuple[bytes, bool]:
     """Git's own merge, and whether it was free of conflicts."""
-    result = _run_on(["merge-file", "--stdout"], ours=ours, base=base, theirs=theirs)
+    result = _run_on(["merge-file", "--stdout", f"--marker-size={marker_size}"], ours=ours, base=base, theirs=theirs)
     if not 0 <= result.returncode <= _MOST_CONFLICTS:
         message = f"a version cannot be read, and git cannot merge by line either: {_complaint(result)}"
         raise error("merge-conflict", message, "nothing was written; repair that version, or take one side whole")
@@ -37,6 +37,13 @@ def diff_lines(old: bytes, new: bytes) -> list[str]:
     return lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines)) :]
 
 
+def hand_to_difftool(arguments: Sequence[str]) -> int | None:
+    """Git calls a diff driver even under `git difftool`. Then open the user's tool, and return its exit code."""
+    if os.environ.get("GIT_EXTERNAL_DIFF") != "git-difftool--helper":
+        return None
+    return subprocess.call(["git", "difftool--helper", *arguments])
+
+
 def set_up() -> list[str]:
     """Register the drivers in the repository around the current folder, and say what that took."""
     found = _run(["rev-parse", "--show-toplevel"])
@@ -46,13 +53,13 @@ def set_up() -> list[str]:
     # This interpreter, so that git needs no activated environment. -P stops imports from the repository's files.
     program = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m nnspec"
     # Should that environment be gone, git would leave ours alone in the file, looking like a merge without markers.
-    by_line = "git merge-file -L ours -L base -L theirs %A %O %B"
+    by_line = "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
     merger = program.replace("%", "%%")
     guard = f"{merger} --version >/dev/null || {{ {by_line}; exit 1; }}"
     settings = {
         "diff.nnspec.command": f"{program} git-diff --",
         "merge.nnspec.name": "nnspec's merge by neuron",
-        "merge.nnspec.driver": f"{guard}; {merger} merge --name=%P -- %O %A %B",
+        "merge.nnspec.driver": f"{guard}; {merger} merge --name=%P --marker-size=%L -- %O %A %B",
     }
     notes = [f"set {key} in this repository's git config" for key, value in settings.items() if _set(key, value)]
     if _add_attributes(root / ".gitattributes"):

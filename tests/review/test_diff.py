@@ -185,10 +185,24 @@ def test_the_gate_fails(command, old, new):
     assert json.loads(command(old, new, "--max-change", "0.001", "--format", "json").stdout)["gate"]["violations"]
 
 
+def test_a_change_beyond_the_probes_does_not_pass_the_gate(command):
+    def price(weight):
+        return Network([Layer([[1]], [-150], "relu"), Layer([[weight]], None, "identity")], inputs=[Input("area")])
+
+    def approval(cutoff):
+        return Network([Layer([[0.1]], [-5], "sigmoid")], inputs=[Input("age")], classes=["no", "yes"], cutoff=cutoff)
+
+    for pair in ((price(500), price(-50000)), (approval(0.5), approval(0.9))):
+        result = command(*pair, "--max-change", "0")
+        assert (result.exit_code, "Fails --max-change" in result.stdout) == (1, True)
+
+
 def test_exit_codes(command, tmp_path):
     assert (command(IRIS, "# A comment.\n" + IRIS).exit_code, command(IRIS, IRIS).stdout) == (0, "No differences.\n")
     nudged = linear([[1]], "a"), linear([[1]], "a", [0.0009])
-    assert (command(*nudged).exit_code, command(*nudged, "--max-change", "0.001").exit_code) == (1, 0)
+    (tmp_path / "rows.csv").write_text("a\n1\n")
+    gate = "--max-change", "0.001", "--data", tmp_path / "rows.csv"
+    assert (command(*nudged).exit_code, command(*nudged, *gate).exit_code) == (1, 0)
     assert command(IRIS, "layers: [").exit_code == 2
     assert command(*nudged, "--max-change", math.nan).exit_code == 2
     (tmp_path / "empty.csv").write_text("a\n")

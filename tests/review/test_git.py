@@ -129,6 +129,22 @@ def test_a_conflict_keeps_both_values(base):
     assert "<<<<<<<" in git("diff")
 
 
+@pytest.mark.parametrize("theirs", ["4.0", "oops"], ids=["by neuron", "by line"])
+def test_markers_have_the_size_that_git_asks_for(theirs):
+    Path(".git/info/attributes").write_text("* conflict-marker-size=12\n")
+    diverge(BARE, edited(BARE, "3.4945", "3.0"), edited(BARE, "3.4945", theirs))
+    git("merge", "theirs", succeeds=False)
+    markers = [line for line in MODEL.read_text().splitlines() if line[:1] in ("<", "=", ">")]
+    assert markers == ["<<<<<<<<<<<< ours", "============", ">>>>>>>>>>>> theirs"]
+
+
+def test_difftool_opens_the_users_tool():
+    commit(IRIS)
+    MODEL.write_text(edited(IRIS, "3.4945", "3.0"))
+    git("config", "difftool.lines.cmd", 'diff -- "$LOCAL" "$REMOTE"')
+    assert ">         threshold: 3.0\n" in git("difftool", "--no-prompt", "--tool=lines")
+
+
 def test_no_side_is_lost_when_the_drivers_environment_is_gone(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", str(Path("gone/python").absolute()))

@@ -173,6 +173,51 @@ def test_an_edit_facing_a_retrained_layer_conflicts_although_retraining_left_tha
     assert resolved(text, "ours") == retrained
 
 
+def retrained(net, layer, seed=1):
+    layers = list(net.layers)
+    layers[layer] = random_network(net.topology, seed=seed).layers[layer]
+    return net.replace(layers=layers)
+
+
+@pytest.mark.parametrize("layer", [0, 2])
+def test_two_retrainings_get_one_message_and_do_not_mix(layer):
+    base = random_network([4, 6, 5, 2])
+    ours, theirs = retrained(base, 0), retrained(base, layer, seed=2)
+    text, conflicts = merged(base, ours, theirs)
+    assert conflicts == ["both sides retrained the model"]
+    assert (loads(resolved(text, "ours")), loads(resolved(text, "theirs"))) == (ours, theirs)
+
+
+@pytest.mark.parametrize("kind", ["weight", "activation", "neuron", "layer"])
+@pytest.mark.parametrize("retraining", ["all", "a third", "other neurons"])
+def test_a_retraining_conflicts_with_a_change_in_another_layer(kind, retraining):
+    base = random_network([20, 6, 5, 4, 2])
+    first, second, third, last = base.layers
+    wider = random_network([20, 7, 5], seed=1).layers
+    ours = {
+        "all": retrained(base, 0).layers[:2],
+        "a third": [first.replace(weights=first.weights + (np.arange(20) < 7)), second],
+        "other neurons": [wider[0].replace(names=list("abcdefg")), second.replace(weights=wider[1].weights)],
+    }[retraining]
+    theirs = {
+        "weight": [third, last.replace(weights=last.weights + np.eye(2, 4) * [1, 0, 0, 0])],
+        "activation": [third, last.replace(activation="relu")],
+        "neuron": [Layer(third.weights[:3], third.thresholds[:3], "tanh"), last.replace(weights=last.weights[:, :3])],
+        "layer": [third, Layer(np.eye(4), None, "relu"), last],
+    }[kind]
+    ours, theirs = Network([*ours, third, last]), Network([first, second, *theirs])
+    for sides in ((ours, theirs), (theirs, ours)):
+        text, conflicts = merged(base, *sides)
+        assert hunks(text) and "retrained hidden1" in conflicts[0]
+
+
+def test_a_retraining_that_both_sides_have_takes_an_edit():
+    base = random_network([4, 6, 5, 2])
+    ours = retrained(base, 0)
+    theirs = ours.replace(layers=[*ours.layers[:2], ours.layers[2].replace(activation="relu")])
+    assert loads(clean(base, ours, theirs)) == theirs
+
+
 def test_names_and_comments_merge_with_a_retraining():
     change = ("- name: n2\n", "- name: edge  # fires at the rim\n")
     retrained = BASE.replace(" 0.", " 1.").replace("[0.", "[2.")

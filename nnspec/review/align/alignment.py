@@ -56,13 +56,20 @@ class Alignment:
         )
 
     def retrained(self) -> set[int]:
-        """The layers in which most numbers changed. In a tiny one a few edits by hand do that too, and do not count."""
+        """The layers that kept under half of their numbers, or had more changed than anyone edits by hand.
+
+        In a tiny layer a few edits are most of it too, and do not count.
+        """
         found: set[int] = set()
         for layer in sorted(self.neurons):
             old, new = self.numbers(layer)
-            changed = np.count_nonzero(old != new)
-            most = 2 * changed > np.count_nonzero((old != 0) | (new != 0))
-            if most and (changed > 4 or changed == old.size > 2 or layer - 1 in found):
+            used = np.count_nonzero((old != 0) | (new != 0))
+            kept = used - np.count_nonzero(old != new)
+            if not self.is_rewired(layer):  # Neurons that were replaced have no partners, but count as changed.
+                used = max(used, min(np.count_nonzero(a.matrix) for a in (self.old.layers[layer], self.partner(layer))))
+            changed = used - kept
+            most = 2 * changed > used and (changed > 4 or changed == used > 2 or layer - 1 in found)
+            if most or (changed > 20 and 4 * changed > used):
                 found.add(layer)
         return found
 

@@ -24,6 +24,8 @@ class Diff:
     changes: tuple[Change, ...]
     behaviour: Behaviour | None
     """None if the models' inputs or outputs are too different to compare."""
+    on_data: bool
+    """Whether the caller chose the rows. Only then may a gate rest on a sample."""
 
     def __bool__(self) -> bool:
         return bool(self.changes)
@@ -50,6 +52,8 @@ class Diff:
             found.append(f"{count(self.behaviour.flipped, 'label')} flipped")
         if self.behaviour.one_sided:
             found.append(f"only one model answers {count(self.behaviour.one_sided, 'row')}")
+        if not (found or self.on_data or self.same_function):
+            found.append("no sampled row exceeds it, but that is no proof; give --data to judge on your own rows")
         return found
 
     def to_json(self) -> dict[str, Any]:
@@ -81,4 +85,4 @@ def diff(old: Network | PathLike, new: Network | PathLike, data: Any = None) -> 
         return diff(old, new, Data("the data", lambda net: [np.atleast_2d(net.reader.read(data))]))
     alignment = align(*(model if isinstance(model, Network) else load(model) for model in (old, new)))
     found = tuple(changes(alignment))
-    return Diff(found, compare(alignment, data, all(change.effect != "function" for change in found)))
+    return Diff(found, compare(alignment, data, all(change.effect != "function" for change in found)), data is not None)

@@ -104,7 +104,7 @@ def _remarks(behaviour: Behaviour, shown: list[OutputChange]) -> list[str]:
     if not behaviour.rows:
         return [*remarks, "no row could be compared"]
     if still:
-        remarks.append(f"{count(still, 'output')} did not move" if shown else "no output moved")
+        remarks.append(f"{count(still, 'output')} did not move" if shown else "no output moved on these rows")
     if behaviour.flipped is not None:
         remarks.append(f"{behaviour.flipped:,} of {count(behaviour.rows, 'label')} flipped")
     return remarks

@@ -30,7 +30,7 @@ class Merged:
     notes: Sequence[str] = ()
 
 
-def merge(base: Source, ours: Source, theirs: Source, name: str) -> Merged:
+def merge(base: Source, ours: Source, theirs: Source, name: str, marker_size: int = 7) -> Merged:
     """`name` is what messages call the result."""
     sources = (base, ours, theirs)
     documents, notes = [], []
@@ -45,15 +45,15 @@ def merge(base: Source, ours: Source, theirs: Source, name: str) -> Merged:
         if version != BASE and documents[-1].was_rounded:
             notes.append(f"{SIDE_NAMES[version]} has digits that float32 cannot hold, which rewriting it would lose")
     if notes:
-        merged = _by_line(sources, [document.network for document in documents], name)
+        merged = _by_line(sources, [document.network for document in documents], name, marker_size)
         notes = [f"{' and '.join(notes)}, so it was merged line by line"]
     else:
-        merged = _by_neuron(documents, name)
+        merged = _by_neuron(documents, name, marker_size)
         notes = ["aliases were written out in full"] * any(documents[side].had_aliases for side in SIDES)
     return Merged(merged.data, [replace(conflict, file=name) for conflict in merged.conflicts], notes)
 
 
-def _by_neuron(documents: Sequence[Document], name: str) -> Merged:
+def _by_neuron(documents: Sequence[Document], name: str, marker_size: int) -> Merged:
     # JSON stays JSON, unless a side turned it into YAML.
     base, ours, theirs = (document.is_json for document in documents)
     as_json = theirs if ours == base else ours
@@ -67,11 +67,14 @@ def _by_neuron(documents: Sequence[Document], name: str) -> Merged:
         text = render(merge_documents(documents, plan, decisions))
         if not decisions.count:
             return Merged(text.encode(), _check(Source(text.encode(), name))[1])
-        marked = with_markers(text, render(merge_documents(documents, plan, Decisions(THEIRS))))
+        marked = with_markers(text, render(merge_documents(documents, plan, Decisions(THEIRS))), marker_size)
     except Clash as clash:
-        marked = with_markers(render(documents[OURS]), render(documents[THEIRS]))
+        marked = with_markers(render(documents[OURS]), render(documents[THEIRS]), marker_size)
         advice = "the markers hold every difference between the sides: take one side whole, and redo the other's edits"
         return Merged(marked.encode(), [Diagnostic("merge-conflict", str(clash), advice)])
+    if all(plan.retrained[side] for side in SIDES):
+        advice = "the numbers of two trainings do not mix: keep the same side at every pair of markers"
+        return Merged(marked.encode(), [Diagnostic("merge-conflict", "both sides retrained the model", advice)])
     rest = decisions.count - len(decisions.conflicts)
     messages = decisions.conflicts + [f"and {count(rest, 'more conflict')}"] * bool(rest)
     conflicts = [Diagnostic("merge-conflict", message) for message in messages]
@@ -79,9 +82,9 @@ def _by_neuron(documents: Sequence[Document], name: str) -> Merged:
     return Merged(marked.encode(), conflicts)
 
 
-def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str) -> Merged:
+def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str, marker_size: int) -> Merged:
     base, ours, theirs = (source.data for source in sources)
-    data, clean = git.merge_lines(base, ours, theirs)
+    data, clean = git.merge_lines(base, ours, theirs, marker_size)
     if not clean:
         return Merged(data, [Diagnostic("merge-conflict", "both sides changed the same lines", _RESOLVE)])
     net, conflicts = _check(Source(data, name))

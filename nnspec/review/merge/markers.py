@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import groupby
 
 
-def with_markers(ours: str, theirs: str) -> str:
+def with_markers(ours: str, theirs: str, size: int = 7) -> str:
     """Keeping the first part of every conflict gives `ours`, and keeping the second gives `theirs`."""
     left, right = ([f"{line}\n" for line in text.removesuffix("\n").split("\n")] for text in (ours, theirs))
     pieces: list[tuple[str, str]] = []
@@ -20,7 +20,7 @@ def with_markers(ours: str, theirs: str) -> str:
     parts = []
     for same, run in groupby(pieces, key=lambda piece: piece[0] == piece[1]):
         first, second = map("".join, zip(*run, strict=True))
-        parts.append(first if same else f"<<<<<<< ours\n{first}=======\n{second}>>>>>>> theirs\n")
+        parts.append(first if same else f"{'<' * size} ours\n{first}{'=' * size}\n{second}{'>' * size} theirs\n")
     return "".join(parts)
 
 

@@ -47,10 +47,28 @@ class Plan:
         self.slots = Roster(ours.slots, theirs.slots, self._slot_key)
         self.layers = Roster(ours.layers, theirs.layers, lambda side, position: position)
         self.layer_order = self._layer_order()
-        self._retrained = {side: alignment.retrained() for side, alignment in self.alignments.items()}
         self.grids: list[Grid] = []
         for layer in self.layer_order:
             self.grids.append(self._grid(layer))
+        self.retrained = ["", *map(self._retraining, SIDES)]
+        """For each version, a clause that says so, or an empty text."""
+        for grid in self.grids:
+            grid.retrained = tuple(own or whole for own, whole in zip(grid.retrained, self.retrained, strict=True))
+        for side in SIDES:
+            if self.retrained[side] and self.layers.ids[other(side)] not in (
+                self.layers.ids[BASE],
+                self.layers.ids[side],
+            ):
+                raise Clash(f"{self.retrained[side]}, and {SIDE_NAMES[other(side)]} added or removed layers")
+
+    def _retraining(self, side: int) -> str:
+        """Retraining fits a layer to all the others as they were. One that both sides have is part of their base."""
+        grids = dict(zip(self.layer_order, self.grids, strict=True))
+        for layer in sorted(self.alignments[side].retrained() & grids.keys()):
+            numbers = grids[layer].numbers
+            if not np.array_equal(numbers[OURS], numbers[THEIRS], equal_nan=True):
+                return f"{SIDE_NAMES[side]} retrained {grids[layer].layers[side].name}"
+        return ""
 
     def _input_key(self, side: int, position: int) -> tuple[str, bool]:
         column = self.nets[side].inputs[position]
@@ -97,8 +115,6 @@ class Plan:
         for side in SIDES:
             if wired[side] and not wired[other(side)]:
                 retrained[side] = f"{SIDE_NAMES[side]} rebuilt {layers[side].name}"
-            elif layer_id in self._retrained[side]:
-                retrained[side] = f"{SIDE_NAMES[side]} retrained {layers[side].name}"
         return Grid(layers, neurons, sources, numbers, edits, tuple(retrained))
 
     def _neurons(self, layer_id: int, layers: tuple[Any, ...], sources: Roster | None) -> Roster:
