@@ -80,13 +80,14 @@ _FUNCTIONS = {
 def read(source: Source) -> Imported:
     settings = _settings(source)
     sizes, neurons = _neurons(settings)
+    scaled = "scale_included" in settings and settings["scale_included"].counts("scale_included", 1) == [1]
+    # Before the weights, because training with an unusable scaling leaves them all NaN.
+    input_scaling = _scaling(settings, "in", sizes[0]) if scaled else ()
     connections = _connections(settings["connections"], int(neurons[:, 0].sum()))
     weights = connections[:, 1]
     float32 = np.array_equal(to_float32(weights), weights)  # The file does not say which build of FANN wrote it.
     builder = Builder(sizes[0], float32=float32)
-    scaled = "scale_included" in settings and settings["scale_included"].counts("scale_included", 1) == [1]
-    if scaled:
-        builder.standardise(*_scaling(settings, "in", sizes[0]))
+    builder.standardise(*input_scaling)
     firsts = np.cumsum([0, *(size + 1 for size in sizes)])
     for index, (start, end) in enumerate(pairwise(firsts[1:])):
         layer, label = neurons[start : end - 1], neuron_label(sizes, index)
@@ -186,8 +187,14 @@ def _chain(code: int, steepness: float) -> Chain:
 def _scaling(settings: Settings, side: str, size: int) -> tuple[Array, Array]:
     """FANN's ((x - mean) / deviation + 1) * factor + new_min, as an offset and a scale."""
     keys = [f"scale_{part}_{side}" for part in _SCALING]
-    mean, deviation, new_min, factor = rows = [np.array(settings[key].numbers(key, size)) for key in keys]
-    for key, row in zip(keys[1::2], rows[1::2], strict=True):
-        if not row.all():
-            raise settings[key].error(f"{key} holds a 0, so the scaling is undefined", code="unsupported")
+    mean, deviation, new_min, factor = (np.array(settings[key].numbers(key, size)) for key in keys)
+    if side == "in" and not deviation.all():
+        message = (
+            f"input {np.abs(deviation).argmin() + 1} has a deviation of 0, because it never varied in the training "
+            "data. FANN 2.2 divides by that 0, and builds that guard against it do so in different ways"
+        )
+        advice = "if your FANN leaves that input unscaled, give it the mean 0, deviation 1, new_min -1 and factor 1"
+        raise settings[keys[1]].error(message, advice, "unsupported")
+    if not factor.all():
+        raise settings[keys[3]].error(f"{keys[3]} holds a 0, so the scaled range is empty", code="unsupported")
     return mean - deviation * (1 + new_min / factor), deviation / factor

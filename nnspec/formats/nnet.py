@@ -6,6 +6,7 @@ The last two end with one more entry, for all outputs. Then, layer by layer, eac
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -23,6 +24,10 @@ from nnspec.formats.text.lines import Lines, check_topology, neuron_label
 from nnspec.formats.text.spelling import Rows, spell_rows
 
 _NO_BOUND = sys.float_info.max
+_COMMENT = re.compile(r"^[ \t]*// ?(.*)", re.MULTILINE)
+_NO_DESCRIPTION = "Written by nnspec"
+_LONGEST_LINE = 10_238
+"""Stanford's C++ reader has a buffer of 10,240 bytes, which also takes the line's end and a NUL."""
 _SCALING_LINES = ("the inputs' minima", "the inputs' maxima", "the means", "the ranges")
 
 
@@ -43,7 +48,9 @@ def read(source: Source) -> Imported:
     if not text.endswith(("\n", ",")) and text.rpartition("\n")[0].endswith(","):
         advice = "if it is whole, end it with a comma like the line before"
         raise error("damaged-file", "the last bias may have been cut short", advice, line=text.count("\n") + 1)
-    return Imported(Network(layers, inputs=inputs, outputs=[output] * sizes[-1]), notes)
+    comments = "\n".join(map(str.rstrip, _COMMENT.findall(text))).strip()
+    description = None if comments in ("", _NO_DESCRIPTION) else comments
+    return Imported(Network(layers, inputs=inputs, outputs=[output] * sizes[-1], description=description), notes)
 
 
 def write(net: Network, name: str) -> Exported:
@@ -63,9 +70,16 @@ def write(net: Network, name: str) -> Exported:
     means, ranges = np.array([(column.offset, column.scale) for column in (*net.inputs, shared)]).T
     header = [(len(net.layers), sizes[0], sizes[-1], max(sizes)), sizes, (0,), minima, maxima, means, ranges]
     blocks: list[Rows] = [*([row] for row in header), *(block for m in matrices for block in (m[:, :-1], m[:, -1:]))]
+    comments = "".join(f"// {line}".rstrip() + "\n" for line in (net.description or _NO_DESCRIPTION).splitlines())
     # Stanford's own Python reader needs the comma at the end of each line.
-    text = "// Written by nnspec\n" + "".join(spell_rows(rows, ",", end=",") for rows in blocks)
-    return Exported(text.encode(), notes=notes)
+    text = comments + "".join(spell_rows(rows, ",", end=",") for rows in blocks)
+    data = text.replace("\0", "\\x00").encode("utf-8", "backslashreplace")
+    if (longest := max(map(len, data.splitlines()))) > _LONGEST_LINE:
+        notes += (
+            f"a line has {longest:,} characters, and one of more than 10,240 crashes Stanford's C++ reader: "
+            "enlarge the buffer in its load_network, or use its Python reader",
+        )
+    return Exported(data, ("description",), notes)
 
 
 def _sizes(lines: Lines) -> list[int]:

@@ -90,6 +90,15 @@ def test_an_ordinary_network_reads_plainly():
     assert (net.precision, net.layers[0].thresholds.tolist()) == ("float32", [0.125, -1])
 
 
+def test_an_output_that_never_varied_is_its_mean():
+    assert read(text(scaling=SCALING.replace("out=8", "out=0"))).network(ROWS).ravel().tolist() == [100] * len(ROWS)
+
+
+def test_the_advice_for_a_deviation_of_0_leaves_the_input_unscaled():
+    scaling = SCALING.replace("mean_in=1", "mean_in=0").replace("deviation_in=2", "deviation_in=1")
+    assert not read(text(scaling=scaling)).network.inputs[0].is_scaled
+
+
 def test_doubles_stay_doubles():
     net = read(text().replace("0.125", "0.1")).network
     assert (net.precision, net.layers[0].thresholds[0]) == ("float64", 0.1)
@@ -114,7 +123,13 @@ def test_a_shortcut_network_without_hidden_neurons_skips_nothing():
         (text().replace("network_type=0", "network_type=1"), "unsupported", "shortcut connections"),
         (text((20, 1)), "unsupported", "hidden1.n1 has the unknown activation function 20"),
         (text(last=(0, -1)), "unsupported", "output.y1 has the steepness -1"),
-        (text(scaling=SCALING.replace("=2 4", "=0 4")), "unsupported", "scale_deviation_in holds a 0"),
+        (text(scaling=SCALING.replace("=2 4", "=0 4")), "unsupported", "input 1 has a deviation of 0"),
+        (
+            text(scaling=SCALING.replace("=2 4", "=2 0")).replace("0.125", "-nan"),
+            "unsupported",
+            "input 2 .* never varied",
+        ),
+        (text(scaling=SCALING.replace("factor_out=2", "factor_out=0")), "unsupported", "scaled range is empty"),
         ("name: caffe", "damaged-file", "starts with FANN_FLO"),
         (text() + "num_layers=2\n", "damaged-file", "set twice"),
         (text(counts=(0, 6)), "damaged-file", "neuron 3 cannot have 0 connections"),

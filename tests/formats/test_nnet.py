@@ -39,7 +39,27 @@ def test_a_clipped_input_is_normalised_too():
 
 
 def test_reading_and_writing_changes_no_number():
-    assert nnet.write(read(TEXT).network, "").data.decode().partition("\n")[2] == TEXT.partition("\n")[2]
+    assert nnet.write(read(TEXT).network, "").data.decode() == TEXT
+
+
+def test_comments_are_the_description_both_ways(tmp_path):
+    notice = "// A pendulum\n//\n//   Licence: CC BY 4.0, Größe // kept\n"
+    net = read(TEXT.replace("// A comment\n", notice).replace("\n", "\r\n")).network
+    assert net.description == "A pendulum\n\n  Licence: CC BY 4.0, Größe // kept"
+    assert not any("leaves out" in note for note in nnspec.save(net, tmp_path / "out.nnet"))
+    assert (tmp_path / "out.nnet").read_text("utf-8").startswith(notice + "2,2,1,2,")
+
+
+@pytest.mark.parametrize(("description", "again"), [(None, None), ("a\r1,2,\0", "a\n1,2,\\x00")])
+def test_a_description_stays_a_comment(description, again):
+    net = read(TEXT).network
+    assert read(nnet.write(net.replace(description=description), "").data).network == net.replace(description=again)
+
+
+@pytest.mark.parametrize(("inputs", "noted"), [(400, False), (600, True)])
+def test_a_line_too_long_for_stanfords_reader_is_noted(inputs, noted):
+    notes = nnet.write(random_network((inputs, 1), "identity"), "").notes
+    assert any("crashes Stanford's C++ reader" in note for note in notes) == noted
 
 
 @pytest.mark.parametrize(
@@ -56,7 +76,7 @@ def test_reading_and_writing_changes_no_number():
     ],
 )
 def test_dialects(dialect):
-    assert read(dialect).network == read(TEXT).network
+    assert read(dialect).network.replace(description="A comment") == read(TEXT).network
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,10 +18,9 @@ _LARGEST_EXPONENT = 46.051701859880914
 _WITHIN_ONE = ("sigmoid", "bipolar_sigmoid", "tanh", "softsign", "sine", "gaussian", "softmax")
 
 
-def _relu(threshold: float, low: float) -> Activation | None:
-    if threshold != low:  # It would jump at the threshold.
-        return None
-    return Activation("clamp", min=low, max=_LARGEST) if low else Activation("relu")
+def _relu(threshold: float, _unused: float) -> Activation:
+    """Encog gives both parameters the index 0, so the first is also the value below the threshold."""
+    return Activation("clamp", min=threshold, max=_LARGEST) if threshold else Activation("relu")
 
 
 def _ramp(end: float, start: float, high: float, low: float) -> Activation | None:
@@ -66,7 +65,7 @@ def activate(builder: Builder, line: Line, producer: str, reach: float) -> bool:
     if not (activation := make and make(*parameters)):
         given = " with these parameters" if any(name == known for known, _ in _ACTIVATIONS) else ""
         raise line.error(f"nnspec has no function like {quote(name)}{given}", code="unsupported")
-    _refuse_ambiguous(name, line, producer)
+    _refuse_ambiguous(name, parameters, line, producer)
     if name == "ActivationSoftMax" and reach > _LARGEST_EXPONENT:
         builder.clip(high=_LARGEST_EXPONENT)
     builder.activation(activation)
@@ -75,11 +74,14 @@ def activate(builder: Builder, line: Line, producer: str, reach: float) -> bool:
     return activation.function in _WITHIN_ONE
 
 
-def _refuse_ambiguous(name: str, line: Line, producer: str) -> None:
+def _refuse_ambiguous(name: str, parameters: Sequence[float], line: Line, producer: str) -> None:
     """`producer` starts with the platform and version: `java,3.4.0`."""
     platform, _, version = producer.partition(",")
     if name == "ActivationClippedLinear" and platform != "java":
         raise line.error(f"{name} clips in Encog for Java, but is a sigmoid in Encog for .NET", code="unsupported")
+    if name == "ActivationReLU" and platform != "java" and parameters[0] != parameters[1]:
+        message = f"{name} ignores its second parameter in Encog for Java, but jumps to it in some other ports"
+        raise line.error(message, "to read it as in Java, make both parameters equal the first", "unsupported")
     if name == "ActivationSIN" and version.startswith(("3.0", "3.1")):
         advice = "change the version on line 1 to 3.4.0 to read it as sin(2z); for sin(z), then remove the sharpness"
         raise line.error(
