@@ -55,7 +55,7 @@ def command(
         raise click.UsageError("standard input can be read only once")
     rows = None
     if data is not None:
-        from nnspec.tables.reading import read_cells
+        from nnspec.tables.read.reader import read_cells
 
         rows = Data(display_name(data), lambda net: read_cells(data, net))
     try:

@@ -10,23 +10,15 @@ import click
 
 from nnspec.cli.common import example, exit_code, from_option, note, report
 from nnspec.cli.progress import ProgressBar
+from nnspec.cli.table_options import table_options
 from nnspec.diagnostics import NnspecError, count
 from nnspec.files import STANDARD_STREAM, access, display_name
-from nnspec.tables.destinations import check_paths, is_folder, outputs_in_folder
-from nnspec.tables.formats import SUFFIXES, format_of
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.write.destinations import check_paths, is_folder, outputs_in_folder
+from nnspec.tables.write.formats import SUFFIXES, format_of
 
 if TYPE_CHECKING:
     from nnspec.tables.job import Job, Report
-
-_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
-_DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
-
-
-def _separator(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    value = _SEPARATORS.get(value or "", value)
-    if value is not None and (len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0.+-'):
-        raise click.BadParameter("give one punctuation character, or 'tab' or 'space'")
-    return value
 
 
 @click.command(
@@ -41,10 +33,7 @@ def _separator(ctx: click.Context, parameter: click.Parameter, value: str | None
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column into the result. May be repeated.")
 @click.option("--trace", is_flag=True, help="Add the value of every hidden neuron.")
 @click.option("--examples", is_flag=True, help="Evaluate the model's own examples.")
-@click.option("--separator", callback=_separator, metavar="CHAR", help="Between cells: a character, tab or space.")
-@click.option("--decimal", type=click.Choice(list(_DECIMALS)), help="The decimal mark; allows thousands separators.")
-@click.option("--header/--no-header", default=None, help="Whether the table has a row of names.")
-@click.option("--by-position", is_flag=True, help="Take the columns in their order, whatever their names.")
+@table_options
 @click.option(
     "--on-error",
     type=click.Choice(["stop", "empty"]),
@@ -62,10 +51,7 @@ def command(
     keep: tuple[str, ...],
     trace: bool,
     examples: bool,
-    separator: str | None,
-    decimal: str | None,
-    header: bool | None,
-    by_position: bool,
+    table: ReadOptions,
     on_error: str,
     verbatim: bool,
     dask: str | None,
@@ -76,7 +62,6 @@ def command(
     name. With no INPUT, this evaluates a puzzle file's own cases, or else standard input.
     """
     from nnspec.formats.loading import load_file
-    from nnspec.tables.base import ReadOptions
     from nnspec.tables.job import Job
 
     to_folder = is_folder(output)
@@ -90,7 +75,7 @@ def command(
         if model == STANDARD_STREAM or sys.stdin is None or sys.stdin.isatty():
             raise click.UsageError("there is nothing to evaluate: name an INPUT, pipe one in, or add --examples")
         inputs = (STANDARD_STREAM,)
-    options = ReadOptions(separator, _DECIMALS.get(decimal or ""), header, by_position, keep, on_error == "empty")
+    options = replace(table, keep=keep, empty_on_error=on_error == "empty")
     job = Job(loaded.network, options, format or "csv", trace, verbatim)
     if to_folder:
         outputs = outputs_in_folder(inputs, output, job.format)

@@ -56,7 +56,7 @@ def _updated(loaded: Loaded, record: bool, add: str | None) -> Network:
         changed = sum(new != before for new, before in zip(net.examples, old.examples, strict=True))
         note(f"{loaded.source.name}: recorded the outputs of {count(changed, 'example')}")
     if add is not None:
-        from nnspec.tables.reading import read_cells
+        from nnspec.tables.read.reader import read_cells
 
         net = examples.extend(net, [net.reader.raw_row(row) for block in read_cells(add, net) for row in block])
         note(f"{loaded.source.name}: added {count(len(net.examples) - len(old.examples), 'example')}")

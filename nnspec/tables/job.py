@@ -23,13 +23,14 @@ from nnspec.core.probes import example_cells
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error
 from nnspec.engine.threads import claim_cores, cores
 from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
-from nnspec.tables.base import POLARS_FAILURES, ReadOptions, batch_rows
-from nnspec.tables.binary_writers import NpyWriter, ParquetWriter
-from nnspec.tables.formats import BINARY, is_gzip
-from nnspec.tables.reading import Rows, Tally, read_rows
-from nnspec.tables.results import Scorer
-from nnspec.tables.selection import find_kept
-from nnspec.tables.text_writers import CsvWriter, Encoded, JsonLinesWriter, PuzzleWriter, TextWriter
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.columns import find_kept
+from nnspec.tables.read.reader import Rows, Tally, read_rows
+from nnspec.tables.read.table import POLARS_FAILURES, batch_rows
+from nnspec.tables.write.binary import NpyWriter, ParquetWriter
+from nnspec.tables.write.formats import BINARY, is_gzip
+from nnspec.tables.write.results import Scorer
+from nnspec.tables.write.text import CsvWriter, Encoded, JsonLinesWriter, PuzzleWriter, TextWriter
 
 Progress = Callable[[int, float | None], None]
 """Told the rows read so far, and what share of all they are, if that is known."""

@@ -80,4 +80,4 @@ def refusal(evaluate):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Let a short file span many blocks."""
-    monkeypatch.setattr("nnspec.tables.lines.BLOCK_BYTES", 64)
+    monkeypatch.setattr("nnspec.tables.read.lines.BLOCK_BYTES", 64)

@@ -15,7 +15,7 @@ import pytest
 from support import run
 
 import nnspec
-from nnspec.tables.reading import read_cells
+from nnspec.tables.read.reader import read_cells
 
 FRAME = pd.DataFrame({"id": ["007", "x"], "b": [2, 4], "a": [1.5, -3]})
 
@@ -134,7 +134,7 @@ def test_formats_without_lines_name_the_row(refusal):
 
 @pytest.mark.parametrize("kind", ["parquet", "npy", "npy by column", "xlsx"])
 def test_rows_keep_their_order_and_numbers_across_batches(monkeypatch, outputs, refusal, kind):
-    monkeypatch.setattr("nnspec.tables.base.BATCH_CELLS", 1)
+    monkeypatch.setattr("nnspec.tables.read.table.BATCH_CELLS", 1)
     pack = {
         "parquet": lambda rows: pd.DataFrame(rows, columns=["a", "b"]).to_parquet(row_group_size=70),
         "npy": npy,

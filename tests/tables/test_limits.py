@@ -27,7 +27,7 @@ def test_an_open_quote_ends_at_the_limit(monkeypatch, refusal):
 
 
 def test_the_values_on_a_json_line(monkeypatch, outputs, refusal):
-    monkeypatch.setattr("nnspec.tables.jsonl._MOST_VALUES", 3)
+    monkeypatch.setattr("nnspec.tables.read.json_rows._MOST_VALUES", 3)
     assert outputs('{"a":1,"b":2,"c":[1,2]}') == [21]
     assert "error[limit]" in refusal('{"a":1,"b":2,"c":[1,2,3]}')
 

@@ -10,10 +10,11 @@ import polars as pl
 from nnspec.core.columns import Input
 from nnspec.diagnostics import import_extra, quote
 from nnspec.files import read_within_limit
-from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, batch_rows, damaged, no_rows
-from nnspec.tables.header import SAMPLE_ROWS, Judge, Row, find_start
-from nnspec.tables.streams import Stream
-from nnspec.tables.xlsx_guard import check_workbook
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.header import SAMPLE_ROWS, Judge, Row, find_start
+from nnspec.tables.read.streams import Stream
+from nnspec.tables.read.table import POLARS_FAILURES, Batch, Selection, batch_rows, damaged, no_rows
+from nnspec.tables.read.xlsx_check import check_workbook
 
 _ERROR_CELLS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Num": "#NUM!", "Ref": "#REF!", "Value": "#VALUE!"}
 

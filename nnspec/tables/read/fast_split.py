@@ -15,10 +15,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nnspec.tables.base import POLARS_FAILURES
-from nnspec.tables.irregular import Split
-from nnspec.tables.layout import WHITESPACE, Layout
-from nnspec.tables.lines import Lines, occurrences
+from nnspec.tables.read.careful_split import Split
+from nnspec.tables.read.layout import WHITESPACE, Layout
+from nnspec.tables.read.lines import Lines, occurrences
+from nnspec.tables.read.table import POLARS_FAILURES
 
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 

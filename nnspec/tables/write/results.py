@@ -12,7 +12,7 @@ import polars as pl
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
 from nnspec.program.arrays import Array, all_finite
-from nnspec.tables.reading import Rows
+from nnspec.tables.read.reader import Rows
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from dataclasses import replace
 from nnspec.core.columns import Input
 from nnspec.core.rows.matching import PANDAS_INDEX, NameIndex, match_columns
 from nnspec.diagnostics import NnspecError, closest, count, error, listing, quote
-from nnspec.tables.base import ReadOptions, Selection, Table
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.table import Selection, Table
 
 
 def select_columns(table: Table, inputs: Sequence[Input], options: ReadOptions) -> Selection:

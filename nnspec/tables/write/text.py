@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 
 from nnspec.diagnostics import error, printable, quote
-from nnspec.tables.results import Result
+from nnspec.tables.write.results import Result
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _HARMLESS = r"^ *[-+](([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?)? *$"

@@ -19,10 +19,11 @@ from nnspec import limits
 from nnspec.core.columns import Input
 from nnspec.core.rows.matching import NameIndex
 from nnspec.diagnostics import Diagnostic, NnspecError, quote
-from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, check_width, no_rows, wrong_length
-from nnspec.tables.header import SAMPLE_ROWS
-from nnspec.tables.lines import LINE, Lines, count_lines, occurrences
-from nnspec.tables.streams import Stream
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.header import SAMPLE_ROWS
+from nnspec.tables.read.lines import LINE, Lines, count_lines, occurrences
+from nnspec.tables.read.streams import Stream
+from nnspec.tables.read.table import POLARS_FAILURES, Batch, Selection, check_width, no_rows, wrong_length
 
 _MOST_VALUES = 10 * limits.TABLE_COLUMNS
 _ROW_A_LINE = "JSON Lines has a line for each row, with one whole object on it"

@@ -9,14 +9,15 @@ from functools import partial
 import polars as pl
 
 from nnspec.core.columns import Input
-from nnspec.tables.base import Batch, ReadOptions, Selection
-from nnspec.tables.header import Judge
-from nnspec.tables.irregular import Split, irregular_rows
-from nnspec.tables.layout import find_layout
-from nnspec.tables.lines import Lines
-from nnspec.tables.numbers import refuse_either_way, shown_mark
-from nnspec.tables.regular import Regular, plain_rows, regular_rows
-from nnspec.tables.streams import Stream
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.careful_split import Split, irregular_rows
+from nnspec.tables.read.fast_split import Regular, plain_rows, regular_rows
+from nnspec.tables.read.header import Judge
+from nnspec.tables.read.layout import find_layout
+from nnspec.tables.read.lines import Lines
+from nnspec.tables.read.numbers import refuse_either_way, shown_mark
+from nnspec.tables.read.streams import Stream
+from nnspec.tables.read.table import Batch, Selection
 
 _COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
 _BLANK_LINE = re.compile(rb"^[ \t\r]*\n", re.MULTILINE)

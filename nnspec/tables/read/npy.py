@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from nnspec import limits
 from nnspec.core.columns import Input
 from nnspec.diagnostics import count, error
-from nnspec.tables.base import Batch, ReadOptions, Selection, batch_rows, check_width, damaged
-from nnspec.tables.streams import Stream
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.streams import Stream
+from nnspec.tables.read.table import Batch, Selection, batch_rows, check_width, damaged
 
 _BATCH_BYTES = 2**23
 

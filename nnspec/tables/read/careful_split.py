@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from nnspec.diagnostics import Diagnostic, error
-from nnspec.tables.base import wrong_length
-from nnspec.tables.layout import Layout, split_rows
-from nnspec.tables.lines import LINE, Lines
+from nnspec.tables.read.layout import Layout, split_rows
+from nnspec.tables.read.lines import LINE, Lines
+from nnspec.tables.read.table import wrong_length
 
 _COMMENT = re.compile(rb"[ \t]*#\s")
 _STRETCH_BYTES = 2**19

@@ -12,7 +12,7 @@ import polars as pl
 
 from nnspec import limits
 from nnspec.diagnostics import error
-from nnspec.tables.base import damaged
+from nnspec.tables.read.table import damaged
 
 _ZIP_FAILURES = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OSError)
 _UNCOMPUTED = re.compile(rb"</f>\s*(<v\s*/>|<v></v>)?\s*</c>")

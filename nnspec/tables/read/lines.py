@@ -13,7 +13,7 @@ import numpy as np
 from nnspec import limits
 from nnspec.diagnostics import NnspecError, error
 from nnspec.files import detect_encoding
-from nnspec.tables.streams import Stream
+from nnspec.tables.read.streams import Stream
 
 BLOCK_BYTES = 2**22
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")

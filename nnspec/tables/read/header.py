@@ -10,8 +10,8 @@ from itertools import islice
 from nnspec.core.columns import Input
 from nnspec.core.rows.matching import Categories, fold
 from nnspec.diagnostics import NnspecError, closest, count, error, quote
-from nnspec.tables.base import no_rows
-from nnspec.tables.numbers import is_number
+from nnspec.tables.read.numbers import is_number
+from nnspec.tables.read.table import no_rows
 
 SAMPLE_ROWS = 1000
 """A header stands within this many rows of the top."""

@@ -12,9 +12,9 @@ from numpy.lib import format as npy
 from polars.io.plugins import register_io_source
 
 from nnspec.diagnostics import error, quote
-from nnspec.tables.base import POLARS_FAILURES, batch_rows
-from nnspec.tables.results import Result
-from nnspec.tables.text_writers import Encoded, named, plain_frame
+from nnspec.tables.read.table import POLARS_FAILURES, batch_rows
+from nnspec.tables.write.results import Result
+from nnspec.tables.write.text import Encoded, named, plain_frame
 
 
 class NpyWriter:

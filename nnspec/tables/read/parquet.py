@@ -8,8 +8,9 @@ import polars as pl
 
 from nnspec.core.columns import Input
 from nnspec.diagnostics import count, error, quote
-from nnspec.tables.base import POLARS_FAILURES, Batch, ReadOptions, Selection, batch_rows, check_width, damaged
-from nnspec.tables.streams import Stream
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.streams import Stream
+from nnspec.tables.read.table import POLARS_FAILURES, Batch, Selection, batch_rows, check_width, damaged
 
 _FAILURES = (*POLARS_FAILURES, OSError, ValueError)
 

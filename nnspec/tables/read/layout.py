@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from nnspec import limits
 from nnspec.core.rows.matching import fold
 from nnspec.diagnostics import error
-from nnspec.tables.base import ReadOptions, check_width, no_rows
-from nnspec.tables.header import SAMPLE_ROWS, Judge, Row, find_start, note_titles
-from nnspec.tables.lines import LINE
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.header import SAMPLE_ROWS, Judge, Row, find_start, note_titles
+from nnspec.tables.read.lines import LINE
+from nnspec.tables.read.table import check_width, no_rows
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -15,7 +15,7 @@ from typing import IO, Any
 from nnspec import limits
 from nnspec.diagnostics import error
 from nnspec.files import STANDARD_STREAM, PathLike
-from nnspec.tables.base import damaged
+from nnspec.tables.read.table import damaged
 
 _HEAD_BYTES = 512
 _PIECE_BYTES = 2**20

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from nnspec.diagnostics import error
 from nnspec.files import STANDARD_STREAM, access, display_name, output_name
-from nnspec.tables.formats import SUFFIXES, without_gzip
+from nnspec.tables.write.formats import SUFFIXES, without_gzip
 
 
 def is_folder(output: str) -> bool:

@@ -16,16 +16,17 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, in_file
 from nnspec.files import PathLike, access, display_name
 from nnspec.program.arrays import Array
-from nnspec.tables.base import ReadOptions, Table
-from nnspec.tables.cells import CellReader
-from nnspec.tables.delimited import DelimitedTable
-from nnspec.tables.formats import without_gzip
-from nnspec.tables.jsonl import JsonLinesTable
-from nnspec.tables.npy import NpyTable
-from nnspec.tables.parquet import ParquetTable
-from nnspec.tables.selection import column_labels, select_columns
-from nnspec.tables.streams import Stream, open_stream
-from nnspec.tables.xlsx import SheetTable
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.cells import CellReader
+from nnspec.tables.read.columns import column_labels, select_columns
+from nnspec.tables.read.delimited import DelimitedTable
+from nnspec.tables.read.json_rows import JsonLinesTable
+from nnspec.tables.read.npy import NpyTable
+from nnspec.tables.read.parquet import ParquetTable
+from nnspec.tables.read.streams import Stream, open_stream
+from nnspec.tables.read.table import Table
+from nnspec.tables.read.xlsx import SheetTable
+from nnspec.tables.write.formats import without_gzip
 
 Opener = Callable[[Stream, Sequence[Input], ReadOptions, list[str]], Table]
 # A format is known by its first bytes, so that a pipe or a misnamed file reads like any other.
@@ -73,9 +74,12 @@ class Tally:
     empty_rows: int = 0
 
 
-def read_cells(path: PathLike, net: Network) -> Iterator[Array]:
-    """Blocks of checked cells from one table, with default options. A bad row raises `NnspecError`."""
-    return (rows.cells for rows in read_rows(path, net.inputs, ReadOptions(), Tally()) if len(rows.cells))
+def read_cells(
+    path: PathLike, net: Network, options: ReadOptions | None = None, notes: list[str] | None = None
+) -> Iterator[Array]:
+    """Blocks of checked cells from one table. A bad row raises. At the end, `notes` has what to tell the user."""
+    tally = Tally([] if notes is None else notes)
+    return (rows.cells for rows in read_rows(path, net.inputs, options or ReadOptions(), tally) if len(rows.cells))
 
 
 def read_rows(path: PathLike, inputs: Sequence[Input], options: ReadOptions, tally: Tally) -> Iterator[Rows]:

@@ -20,19 +20,6 @@ POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """What the user has settled. None leaves a matter to the file."""
-
-    separator: str | None = None
-    """One character. A space stands for any run of spaces and tabs."""
-    decimal: str | None = None
-    header: bool | None = None
-    by_position: bool = False
-    keep: tuple[str, ...] = ()
-    empty_on_error: bool = False
-
-
-@dataclass(frozen=True)
 class Selection:
     """The positions of the columns to read."""
 

@@ -15,8 +15,8 @@ from nnspec.core.rows.matching import Categories, fold
 from nnspec.core.rows.reader import cell_fault
 from nnspec.diagnostics import Diagnostic, quote
 from nnspec.program.arrays import Array
-from nnspec.tables.base import Batch
-from nnspec.tables.numbers import advice, parse_numbers
+from nnspec.tables.read.numbers import advice, parse_numbers
+from nnspec.tables.read.table import Batch
 
 _UNREADABLE = math.inf
 """Stands in for a cell that is no value, because no input takes an infinite one either."""
