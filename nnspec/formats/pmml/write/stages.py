@@ -10,7 +10,7 @@ from nnspec.core.activations import Activation
 from nnspec.core.columns import Output
 from nnspec.core.layer import Layer
 from nnspec.diagnostics import NnspecError, error
-from nnspec.formats.pmml.vocabulary import ACTIVATIONS
+from nnspec.formats.pmml.conventions import ACTIVATIONS
 from nnspec.program.functions import Points
 
 NORMALISATIONS = ("softmax", "simplemax")

@@ -6,8 +6,8 @@ import sys
 from functools import cached_property
 
 from nnspec.core.columns import Input, Label, plain_label
-from nnspec.formats.pmml.tree import Element, as_number
-from nnspec.formats.pmml.values import MISSING, Curve, Scalar, Table
+from nnspec.formats.pmml.read.tree import Element, as_number
+from nnspec.formats.pmml.read.values import MISSING, Curve, Scalar, Table
 
 NUMBER_TYPES = ("double", "float", "integer")
 _TRUTH = {"true": 1.0, "1": 1.0, "false": 0.0, "0": 0.0}

@@ -9,10 +9,10 @@ import numpy as np
 
 from nnspec.core.columns import Label, Output
 from nnspec.diagnostics import listing, quote
-from nnspec.formats.pmml.expressions import Expressions, expression_of
-from nnspec.formats.pmml.fields import Field, label
-from nnspec.formats.pmml.tree import Element
-from nnspec.formats.pmml.values import Curve
+from nnspec.formats.pmml.read.expressions import Expressions, expression_of
+from nnspec.formats.pmml.read.fields import Field, label
+from nnspec.formats.pmml.read.tree import Element
+from nnspec.formats.pmml.read.values import Curve
 
 # These report on the prediction without changing it.
 _REPORTS = (

@@ -12,8 +12,8 @@ import numpy as np
 from nnspec import limits
 from nnspec.core.activations import Activation, Chain
 from nnspec.diagnostics import quote
-from nnspec.formats.pmml.tree import Element, Neuron
-from nnspec.formats.pmml.vocabulary import ACTIVATIONS
+from nnspec.formats.pmml.conventions import ACTIVATIONS
+from nnspec.formats.pmml.read.tree import Element, Neuron
 from nnspec.program.arrays import Array
 
 
@@ -157,8 +157,3 @@ def selected(layers: list[Dense], positions: list[int]) -> list[Dense]:
     limits.check_network(1, len(positions) * size)
     picks = np.equal.outer(positions, np.arange(size)).astype(np.float64)
     return [*layers, Dense(picks, np.zeros(len(positions)), [()] * len(positions))]
-
-
-def complement_cutoff(weights: Array, bias: Array) -> float | None:
-    """The c of a layer that turns one score p into [2c - p, p], as PMML needs for two classes."""
-    return float(bias[0]) / 2 if weights.shape == (2, 1) and weights.tolist() == [[-1], [1]] and bias[1] == 0 else None

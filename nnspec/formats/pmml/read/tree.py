@@ -13,7 +13,7 @@ from defusedxml.expatreader import DefusedExpatParser
 
 from nnspec import limits
 from nnspec.diagnostics import NnspecError, error, listing, quote, shorten
-from nnspec.formats.pmml import vocabulary
+from nnspec.formats.pmml.read import vocabulary
 
 _CHUNK = 2**20
 _UNREAD = vocabulary.DESCRIPTIVE | set(vocabulary.UNSUPPORTED_EXPRESSIONS)

@@ -12,8 +12,8 @@ import numpy as np
 
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
-from nnspec.formats.pmml.layers import complement_cutoff
-from nnspec.formats.pmml.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
+from nnspec.formats.pmml.conventions import complement_cutoff
+from nnspec.formats.pmml.write.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
 from nnspec.program.arrays import Array
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from nnspec.diagnostics import quote
-from nnspec.formats.pmml import values
-from nnspec.formats.pmml.values import Curve, Inexpressible, Table, Value, numeric
+from nnspec.formats.pmml.read import values
+from nnspec.formats.pmml.read.values import Curve, Inexpressible, Table, Value, numeric
 
 
 def apply(function: str, operands: list[Value], maps_missing: bool) -> Value:

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from nnspec import limits
 from nnspec.diagnostics import quote
-from nnspec.formats.pmml import functions, values
-from nnspec.formats.pmml.fields import NUMBER_TYPES, Field, scalar
-from nnspec.formats.pmml.tree import Element
-from nnspec.formats.pmml.values import MISSING, Curve, Inexpressible, Scalar, Sum, Table, Value
+from nnspec.formats.pmml.read import functions, values
+from nnspec.formats.pmml.read.fields import NUMBER_TYPES, Field, scalar
+from nnspec.formats.pmml.read.tree import Element
+from nnspec.formats.pmml.read.values import MISSING, Curve, Inexpressible, Scalar, Sum, Table, Value
 
 _DEEPEST = 4 * limits.NESTING  # Through expressions and the derived fields that they name, together.
 

@@ -1,17 +1,5 @@
 """The parts of PMML that the reader knows. It refuses any other by name, since that might change the result."""
 
-ACTIVATIONS = {
-    "identity": "identity",
-    "logistic": "sigmoid",
-    "tanh": "tanh",
-    "exponential": "exp",
-    "sine": "sine",
-    "Elliott": "softsign",
-    "Gauss": "gaussian",
-    "rectifier": "relu",
-}
-"""PMML's name and ours, for the functions that both have and that take no settings."""
-
 DESCRIPTIVE = frozenset(
     "Extension Application Annotation Timestamp MiningBuildTask Taxonomy ModelStats ModelExplanation "  # noqa: SIM905
     "ModelVerification Partition Decisions DefineFunction".split()

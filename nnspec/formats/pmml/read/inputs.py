@@ -10,9 +10,9 @@ import numpy as np
 from nnspec import limits
 from nnspec.core.columns import Input, Label
 from nnspec.diagnostics import quote
-from nnspec.formats.pmml.fields import Field
-from nnspec.formats.pmml.tree import Element
-from nnspec.formats.pmml.values import MISSING, Curve, Inexpressible, Scalar, Table, Value, numeric, terms
+from nnspec.formats.pmml.read.fields import Field
+from nnspec.formats.pmml.read.tree import Element
+from nnspec.formats.pmml.read.values import MISSING, Curve, Inexpressible, Scalar, Table, Value, numeric, terms
 from nnspec.program.arrays import Array
 
 

@@ -13,8 +13,8 @@ from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, quote
 from nnspec.formats.base import Detail, Exported
-from nnspec.formats.pmml.lowering import PlainLayer, lower
-from nnspec.formats.pmml.stages import refusal
+from nnspec.formats.pmml.write.lowering import PlainLayer, lower
+from nnspec.formats.pmml.write.stages import refusal
 from nnspec.formats.text.spelling import spell
 from nnspec.program.arrays import all_finite
 

@@ -13,12 +13,13 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
-from nnspec.formats.pmml import outputs, tree
-from nnspec.formats.pmml.expressions import Expressions
-from nnspec.formats.pmml.fields import Field
-from nnspec.formats.pmml.inputs import Wiring, wire
-from nnspec.formats.pmml.layers import Dense, complement_cutoff, read_layers, selected
-from nnspec.formats.pmml.tree import Element
+from nnspec.formats.pmml.conventions import complement_cutoff
+from nnspec.formats.pmml.read import outputs, tree
+from nnspec.formats.pmml.read.expressions import Expressions
+from nnspec.formats.pmml.read.fields import Field
+from nnspec.formats.pmml.read.inputs import Wiring, wire
+from nnspec.formats.pmml.read.layers import Dense, read_layers, selected
+from nnspec.formats.pmml.read.tree import Element
 
 
 @np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
