@@ -47,11 +47,14 @@ def test_a_regressor_with_two_outputs(scaler, activation, dtype):
     np.testing.assert_allclose(result.network(X * 2), model.predict(X.astype(dtype) * 2), rtol=1e-4, atol=1e-4)
 
 
-def test_several_labels_at_once_keep_their_scores():
-    model = MLPClassifier(**SMALL).fit(X, (np.median(X, axis=0) < X).astype(int))
-    result = imported(to_onnx(model, X, options={"zipmap": False}))
+@pytest.mark.parametrize("zipmap", [True, False])
+@pytest.mark.parametrize("labels", [2, 3])
+def test_several_labels_at_once_keep_their_scores(labels, zipmap):
+    model = MLPClassifier(**SMALL).fit(X, (np.median(X, axis=0) < X).astype(int)[:, :labels])
+    result = imported(to_onnx(model, X, options={"zipmap": zipmap}))
     np.testing.assert_allclose(result.network(X), model.predict_proba(X), atol=1e-4)
-    assert (result.network.classes, result.notes) == ((), ("kept the scores, and left out the decisions in 'label'",))
+    assert result.network.classes == ()
+    assert "left out" in result.notes[0]
 
 
 @pytest.mark.parametrize("drop", [None, "first"])

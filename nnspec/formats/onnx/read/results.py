@@ -64,8 +64,11 @@ def find_results(graph: GraphProto, trace: Trace) -> Results:
     if not lanes and not winners:
         raise error("unsupported", "no output of the graph depends on its input")
     lanes = lanes or winners[0].stage.before
-    classes = _classes(lanes, winners, named)
     notes = (f"kept the scores, and left out the decisions in {listing(left_out)}",) if left_out else ()
+    if len(left_out) == 1 and len(scores[left_out[0]]) > 1:  # A decision for each label, so no label wins.
+        both_sides = len(lanes) == 4 and _is_complement(lanes[::2]) and _is_complement(lanes[1::2])
+        return Results(lanes[2:] if both_sides else lanes, notes=notes)
+    classes = _classes(lanes, winners, named)
     if classes and _is_complement(lanes):
         return Results(lanes[1:], classes, 0.5, notes)
     return Results(lanes, classes, None, notes)
