@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from support import random_network, run
 
 import nnspec
-from nnspec import Layer, Network, NnspecError
+from nnspec import Layer, Network, NnspecError, limits
 from nnspec.core.columns import Input, Output
 from nnspec.files import Source
 from nnspec.formats.pmml import read, write
@@ -154,6 +154,16 @@ def test_what_pmml_cannot_express_is_refused_by_name(tmp_path, net, named):
         nnspec.save(net, tmp_path / "model.pmml")
     assert caught.value.diagnostics[0].code == "unsupported"
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_too_large_to_read_back_is_refused_before_it_is_made(monkeypatch):
+    net = random_network([200, 100, 50])
+    size = len(write(net, "").data)
+    monkeypatch.setattr(limits, "FILE_BYTES", int(size * 1.05))
+    write(net, "")
+    monkeypatch.setattr(limits, "FILE_BYTES", int(size * 0.9))
+    with pytest.raises(NnspecError, match="as PMML, the model would take about"):
+        write(net, "")
 
 
 def test_convert_goes_both_ways(tmp_path):

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
+from nnspec import limits
 from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, quote
 from nnspec.formats.base import Detail, Exported
-from nnspec.formats.pmml.write.lowering import PlainLayer, lower
+from nnspec.formats.pmml.write.layers import PlainLayer, Row, neuron_ids, plain_layers
 from nnspec.formats.pmml.write.stages import refusal
 from nnspec.formats.text.spelling import spell
 from nnspec.program.arrays import all_finite
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = {"optype": "continuous", "dataType": "double"}
-Lines = list[str]
+Lines = Iterable[str]
+"""Made as they are needed, so that a large file is in memory only once."""
+# A neuron's connections go as one piece of text, so they carry their whole indentation.
+_BEFORE_SOURCE, _BEFORE_WEIGHT, _AFTER_WEIGHT = '\n        <Con from="', '" weight="', '"/>'
 
 
 @np.errstate(all="ignore")  # A weight that overflows is refused below.
 def write(net: Network, name: str) -> Exported:
-    layers = lower(net)
+    layers = plain_layers(net)
+    _check_size(net, layers)
     written = sum(len(set(layer.functions)) for layer in layers)
     # Inputs and targets share one set of names.
     taken = {column.name for column in net.inputs}
@@ -70,15 +76,37 @@ def write(net: Network, name: str) -> Exported:
         notes.append(f"added {count(written - len(net.layers), 'layer')} to spell out what PMML has no setting for")
     if net.cutoff not in (None, 0.5):
         notes.append(f"the score of {quote(net.classes[0])} is {2 * net.cutoff} minus the output, to place the cutoff")
-    text = "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *root, ""])
-    return Exported(text.encode(), tuple(detail for detail, held in kept.items() if held), tuple(notes))
+    file = io.BytesIO()
+    file.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')
+    file.writelines(f"{line}\n".encode() for line in root)
+    return Exported(file.getvalue(), tuple(detail for detail, held in kept.items() if held), tuple(notes))
+
+
+def _check_size(net: Network, layers: Sequence[PlainLayer]) -> None:
+    """Refuse a file that nnspec could not read back, before making it. Its size is estimated from a sample."""
+    rows = [row for layer in layers for row in layer.rows]
+    if 4 * net.topology[0] + len(rows) > limits.XML_ELEMENTS:
+        raise limits.exceeded("as PMML, the model", limits.XML_ELEMENTS, "elements besides its connections")
+    size = 0.0
+    for layer in layers:
+        sample = [Row(row.sources[-100:], row.weights[-100:]) for row in layer.rows[:: len(layer.rows) // 20 + 1]]
+        each = sum(len(_connections(row)) for row in sample) / sum(len(row.weights) for row in sample)
+        size += each * sum(len(row.weights) for row in layer.rows)
+    if size > limits.FILE_BYTES:
+        raise limits.exceeded(
+            f"as PMML, the model would take about {size / 2**20:,.0f} MB, which", limits.FILE_BYTES, "bytes"
+        )
 
 
 def _element(tag: str, /, *children: Lines, **attributes: object) -> Lines:
     """Attributes that are None are left out."""
     start = tag + "".join(f" {key}={_attribute(value)}" for key, value in attributes.items() if value is not None)
-    inner = ["  " + line for child in children for line in child]
-    return [f"<{start}>", *inner, f"</{tag}>"] if inner else [f"<{start}/>"]
+    if children:
+        yield f"<{start}>"
+        yield from ("  " + line for child in children for line in child)
+        yield f"</{tag}>"
+    else:
+        yield f"<{start}/>"
 
 
 def _attribute(value: object) -> str:
@@ -157,20 +185,11 @@ def _scaled(column: Column) -> Lines:
 
 
 def _layer(layer: PlainLayer, position: int) -> Lines:
-    width = max(row.first + len(row.weights) for row in layer.rows)
-    # A neuron's connections go as one piece of text, so they carry their whole indentation.
-    starts = [f'        <Con from="{position - 1}.{index}" weight="' for index in range(width)]
     groups: dict[str, list[Lines]] = {}
-    for index, row in enumerate(layer.rows):
-        if not (all_finite(row.weights) and np.isfinite(row.bias)):
-            raise refusal("an activation's settings here: folded into the weights, they are too large")
-        numbers = spell(row.weights)
-        connections = '"/>\n'.join(map(str.__add__, starts[row.first : row.first + len(numbers)], numbers))
-        neuron = [f'<Neuron id="{position}.{index}" bias="{row.bias}">\n{connections}"/>', "</Neuron>"]
-        groups.setdefault(layer.functions[index], []).append(neuron)
-    lines = []
+    for neuron, row, function in zip(neuron_ids(position, len(layer.rows)), layer.rows, layer.functions, strict=True):
+        groups.setdefault(function, []).append(_neuron(neuron, row))
     for function, neurons in groups.items():
-        lines += _element(
+        yield from _element(
             "NeuralLayer",
             *neurons,
             numberOfNeurons=len(neurons),
@@ -178,7 +197,18 @@ def _layer(layer: PlainLayer, position: int) -> Lines:
             threshold=layer.threshold if function == "threshold" else None,
             normalizationMethod=layer.normalisation,
         )
-    return lines
+
+
+def _neuron(neuron: str, row: Row) -> Lines:
+    yield f'<Neuron id="{neuron}" bias="{row.bias}">{_connections(row)}'
+    yield "</Neuron>"
+
+
+def _connections(row: Row) -> str:
+    if not (all_finite(row.weights) and np.isfinite(row.bias)):
+        raise refusal("an activation's settings here: folded into the weights, they are too large")
+    pairs = map(_BEFORE_WEIGHT.join, zip(row.sources, spell(row.weights), strict=True))
+    return _BEFORE_SOURCE + (_AFTER_WEIGHT + _BEFORE_SOURCE).join(pairs) + _AFTER_WEIGHT
 
 
 def _neural_outputs(net: Network, targets: list[str], position: int) -> Lines:

@@ -6,6 +6,7 @@ of their own.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,14 +20,15 @@ from nnspec.program.arrays import Array
 
 @dataclass(frozen=True)
 class Row:
-    """A weighted sum over consecutive neurons of the last layer written, from `first` on."""
+    """A weighted sum over the neurons with these ids."""
 
-    first: int
+    sources: Sequence[str]
     weights: Array
     bias: float = 0.0
 
     def scaled(self, gain: float, shift: float = 0.0) -> Row:
-        return Row(self.first, self.weights * gain, self.bias * gain + shift if shift else self.bias * gain)
+        weights = self.weights if gain == 1 else self.weights * gain
+        return Row(self.sources, weights, self.bias * gain + shift if shift else self.bias * gain)
 
 
 @dataclass
@@ -38,9 +40,14 @@ class PlainLayer:
     normalisation: str | None = None
 
 
-def lower(net: Network) -> list[PlainLayer]:
+def neuron_ids(position: int, size: int) -> list[str]:
+    """The ids in the layer at this position of the file. The input neurons are at position 0."""
+    return [f"{position}.{index}" for index in range(size)]
+
+
+def plain_layers(net: Network) -> list[PlainLayer]:
     """Layers that compute the outputs but for their offset and scale; for a classifier, a score for each class."""
-    draft = _Draft()
+    draft = _Draft(net.topology[0])
     for layer in net.layers:
         draft.settle()
         draft.add(layer)
@@ -59,15 +66,22 @@ def lower(net: Network) -> list[PlainLayer]:
 
 
 class _Draft:
-    def __init__(self) -> None:
+    """The layers written so far, and the current values as sums over their neurons."""
+
+    def __init__(self, inputs: int) -> None:
         self.layers: list[PlainLayer] = []
-        self.rows: list[Row] = []
-        """The current values, in terms of the last layer written."""
+        self._start(inputs)
+
+    def _start(self, size: int) -> None:
+        """Make the neurons of the last layer the current values."""
+        self.ids = neuron_ids(len(self.layers), size)
+        one = np.ones(1)
+        self.rows = [Row([neuron], one) for neuron in self.ids]
 
     def add(self, layer: Layer) -> None:
         stages = {chain: [s for step in chain for s in stages_of(step, layer)] for chain in layer.activation_groups()}
         numbers = zip(layer.weights, layer.thresholds.tolist(), strict=True)
-        self.rows = [Row(0, weights, bias) for weights, bias in numbers]
+        self.rows = [Row(self.ids, weights, bias) for weights, bias in numbers]
         self.run([stages[layer.activation_of(neuron)] for neuron in range(layer.size)])
 
     def run(self, stages: list[list[Stage]]) -> None:
@@ -84,17 +98,13 @@ class _Draft:
 
     def settle(self) -> None:
         """Make the current values the neurons of the last layer."""
-        size = len(self.layers[-1].rows) if self.layers else 0
-        plain = all(
-            r.first == i and len(r.weights) == 1 and r.weights[0] == 1 and r.bias == 0 for i, r in enumerate(self.rows)
-        )
-        if len(self.rows) != size or not plain:
+        plain = all(len(row.weights) == 1 and row.weights[0] == 1 and row.bias == 0 for row in self.rows)
+        if not plain or [row.sources[0] for row in self.rows] != self.ids:
             self._write(self.rows)
 
     def _write(self, rows: list[Row], functions: list[str] | None = None, threshold: float | None = None) -> None:
         self.layers.append(PlainLayer(rows, functions or ["identity"] * len(rows), threshold))
-        one = np.ones(1)
-        self.rows = [Row(index, one) for index in range(len(rows))]
+        self._start(len(rows))
 
     def _apply(self, stages: list[Stage]) -> None:
         if len({stage.at for stage in stages if stage.function == "threshold"}) > 1:
@@ -114,9 +124,12 @@ class _Draft:
             self.layers[-1].normalisation = functions[0]
         else:
             self._write(rows, functions, steps[0].at if steps else None)
-            firsts = np.cumsum([0, *(len(stage.terms) for stage in stages)]).tolist()
+            ids = iter(self.ids)
             self.rows = [
-                Row(i, np.array([t[0] for t in s.terms]), s.constant) for i, s in zip(firsts, stages, strict=False)
+                Row(
+                    [next(ids) for _ in stage.terms], np.array([factor for factor, _, _ in stage.terms]), stage.constant
+                )
+                for stage in stages
             ]
 
 
