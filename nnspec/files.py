@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from nnspec import limits
 from nnspec.diagnostics import error, in_file
 
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
+# Short text fits almost any encoding, so few are offered.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def read_source(path: PathLike) -> Source:
     name = display_name(path)
     with in_file(name), access(path, "read"):
         if os.fspath(path) == STANDARD_STREAM:
-            return Source(read_within_limit(sys.stdin.buffer), name)
+            return Source(read_within_limit(sys.stdin.buffer) if sys.stdin else b"", name)
         with Path(path).open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
             limits.check_bytes(size)
@@ -62,16 +65,9 @@ def output_name(path: PathLike) -> str:
 
 
 def detect_encoding(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # Short text scores well in almost any encoding, so the choice is narrowed: only UTF-16 has NULs, and what is valid
-    # UTF-8 is never Windows-1252 by chance.
-    offered = ["utf_16", "utf_16_le", "utf_16_be", "utf_8"] if b"\0" in data else ["utf_8", "cp1252"]
-    matches = from_bytes(data, cp_isolation=offered, threshold=1.0)
-    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if best is None:
-        raise error("encoding", "this is not text in UTF-8, UTF-16 or Windows-1252", "save the file as UTF-8")
-    return best.encoding
+    return chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def unix_lines(text: str) -> str:
@@ -91,10 +87,28 @@ def access(path: PathLike, verb: str) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream whose content replaces the file only once the block has ended well. Modes and symlinks survive."""
+def abandon_on_failure(stream: IO[Any]) -> Iterator[None]:
+    """Send all later output nowhere once a standard stream has failed. Python's last flush would fail again."""
+    try:
+        yield
+    except OSError as failure:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if sys.platform == "win32" and failure.errno == errno.EINVAL:  # How Windows reports a closed pipe.
+            raise BrokenPipeError from None
+        raise
+
+
+@contextmanager
+def atomic_writer(path: PathLike, expected: bytes | None = None) -> Iterator[BinaryIO]:
+    """A stream whose content replaces the file only once the block has ended well. Modes and symlinks survive.
+
+    With `expected`, the file must still hold those bytes at that moment, so that nobody's edit is overwritten.
+    """
     if os.fspath(path) == STANDARD_STREAM:
-        with access(output_name(path), "write"):
+        with access(output_name(path), "write"), abandon_on_failure(sys.stdout):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         return
@@ -104,17 +118,42 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))
+        mode = _writable_mode(path) if target.exists() else None
         temporary = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
         try:
             with io.BufferedWriter(_EagerFile(temporary, "xb")) as stream:
-                if target.exists():
-                    temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+                if mode is not None:
+                    temporary.chmod(mode)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            temporary.replace(target)
+            with nullcontext() if expected is None else _unchanged(path, expected):
+                temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _writable_mode(path: PathLike) -> int:
+    """The system would let a rename replace a read-only file, and would let root write to one."""
+    mode = stat.S_IMODE(Path(path).stat().st_mode)
+    if not mode & 0o222 or not os.access(path, os.W_OK):
+        raise error("file-access", "cannot write this file: it is read-only", "make it writable", file=os.fspath(path))
+    return mode
+
+
+@contextmanager
+def _unchanged(path: PathLike, expected: bytes) -> Iterator[None]:
+    """Check a file's content, and keep other runs of nnspec from replacing it until the block ends."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":  # Windows cannot replace a file that is open.
+            import fcntl
+
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(stack.enter_context(Path(path).open("r+b")), fcntl.LOCK_EX)
+        if Path(path).read_bytes() != expected:
+            message = "the file was changed by something else during this run, so it was left as it is"
+            raise error("file-access", message, "run the command again", file=os.fspath(path))
+        yield
 
 
 class _EagerFile(io.FileIO):
@@ -127,9 +166,22 @@ class _EagerFile(io.FileIO):
         return size
 
 
-def write_atomically(path: PathLike, data: bytes) -> None:
-    with atomic_writer(path) as stream:
+def write_atomically(path: PathLike, data: bytes, expected: bytes | None = None) -> None:
+    """A reader that has closed the pipe, such as `head`, has all that it wants, so that is no failure."""
+    with suppress(BrokenPipeError), atomic_writer(path, expected) as stream:
         stream.write(data)
+
+
+def rewrite(path: PathLike, source: Source, data: bytes) -> None:
+    """Replace the text that was read from `path`. Its line ends stay, and an edit made meanwhile is an error."""
+    write_atomically(path, with_line_ends_of(source.data, data), expected=source.data)
+
+
+def with_line_ends_of(old: bytes, new: bytes) -> bytes:
+    """`new` with CRLF, if most lines of `old` have it. In UTF-16 a NUL stands between the two."""
+    if b"\r" in old and 2 * (old.count(b"\r\n") + old.count(b"\r\0\n")) > old.count(b"\n"):
+        return new.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    return new
 
 
 def refuse_to_replace(path: PathLike, help: str = "add --force to replace it") -> None:

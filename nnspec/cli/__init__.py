@@ -5,7 +5,6 @@ A command's module imports only click and light modules at the top, so that `--h
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 import threading
@@ -16,7 +15,8 @@ from typing import Any
 import click
 
 from nnspec.cli.common import example, exit_code, report
-from nnspec.diagnostics import NnspecError
+from nnspec.cli.streams import safe_streams
+from nnspec.diagnostics import NnspecError, error
 
 # In the order of `--help`. The module has the command's name, with underscores, and calls it `command`.
 COMMANDS = (
@@ -34,6 +34,14 @@ class Program(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with safe_streams():
+            try:
+                return super().main(*args, **kwargs)
+            except NnspecError as caught:
+                report(caught.diagnostics)
+                sys.exit(exit_code(caught))
+
     def invoke(self, ctx: click.Context) -> Any:
         if threading.current_thread() is threading.main_thread():
             # Unwind on these as on Ctrl-C, so that temporary files are removed.
@@ -43,13 +51,9 @@ class Program(click.Group):
                     ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))
         try:
             return super().invoke(ctx)
-        except NnspecError as caught:
-            report(caught.diagnostics)
-            ctx.exit(exit_code(caught))
         except MemoryError:
-            raise click.ClickException("this machine has too little free memory for that") from None
-        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise error("limit", "this machine has too little free memory for that") from None
+        except BrokenPipeError:  # Only a stream of results, which may have no end, stops when its reader does.
             ctx.exit(0)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -42,13 +43,29 @@ def model_files(paths: Sequence[str]) -> list[str]:
     """The files that PATH arguments stand for. A folder means the *.nn.yaml files below it."""
     files = []
     for path in paths:
-        if not Path(path).is_dir():
+        if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where it may not look.
             files.append(path)
-        elif found := sorted(str(file) for file in Path(path).rglob("*.nn.yaml") if not file.is_dir()):
+        elif found := sorted(_models_below(Path(path))):
             files += found
         else:
             raise error("file-access", "there is no *.nn.yaml file below this folder", file=path)
     return list(dict.fromkeys(files))
+
+
+def _models_below(top: Path) -> Iterator[str]:
+    """Linked folders are followed, and each folder is visited once. One that cannot be read is an error."""
+
+    def refuse(problem: OSError) -> None:
+        raise error("file-access", f"cannot read this folder: {problem.strerror}", file=problem.filename)
+
+    visited = set()
+    for folder, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders.sort()
+        yield from (str(Path(folder, name)) for name in names if Path(name).match("*.nn.yaml"))
 
 
 def for_each_model(paths: Sequence[str], action: Callable[[str], int]) -> int:

@@ -4,7 +4,7 @@ import click
 
 from nnspec.cli.common import example, for_each_model, from_option, note
 from nnspec.diagnostics import printable
-from nnspec.files import STANDARD_STREAM, write_atomically
+from nnspec.files import STANDARD_STREAM, rewrite
 
 
 @click.command("fmt", epilog=example("nnspec fmt models/", "nnspec fmt --check --diff model.nn.yaml"))
@@ -31,9 +31,10 @@ def command(
                 _show_changes(name, decode(old), new.decode())
             return int(check and old != new)
         if old != new or path == STANDARD_STREAM:
-            write_atomically(path, new)
+            rewrite(path, loaded.source, new)
         if old != new:
-            note(f"reformatted {name}" + ", and wrote its aliases out in full" * loaded.document.had_aliases)
+            aliases = ", and wrote its aliases out in full" if loaded.document.had_aliases else ""
+            note(f"reformatted {name}{aliases}")
         return 0
 
     ctx.exit(for_each_model(paths, format_file))

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 import click
 
 from nnspec import limits
-from nnspec.cli.common import example, for_each_model, from_option, note, report
+from nnspec.cli.common import example, for_each_model, from_option, model_files, note, report
+from nnspec.cli.table_options import table_options
 from nnspec.diagnostics import Diagnostic, Fault, count, in_file, listing, printable, quote
-from nnspec.files import STANDARD_STREAM, write_atomically
+from nnspec.files import STANDARD_STREAM, rewrite
 
 if TYPE_CHECKING:
     from nnspec.core.examples import Failure
     from nnspec.core.network import Network
     from nnspec.formats.loading import Loaded
+    from nnspec.tables.options import ReadOptions
 
 
 @click.command(
@@ -24,14 +26,23 @@ if TYPE_CHECKING:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--record", is_flag=True, help="Store today's outputs where they are missing or out of tolerance.")
 @click.option("--add", metavar="INPUT", help="Add this table's rows as examples, with today's outputs.")
+@table_options
 @from_option
 @click.pass_context
 def command(
-    ctx: click.Context, paths: tuple[str, ...], record: bool, add: str | None, source_format: str | None
+    ctx: click.Context,
+    paths: tuple[str, ...],
+    record: bool,
+    add: str | None,
+    table: ReadOptions,
+    source_format: str | None,
 ) -> None:
     """Check that models still give the outputs that their examples expect."""
     from nnspec.formats.loading import load_file
     from nnspec.formats.rewriting import load_for_rewrite, rewritten
+
+    if add == STANDARD_STREAM and (STANDARD_STREAM in paths or len(model_files(paths)) > 1):
+        raise click.UsageError("standard input can be read only once")
 
     def test_file(path: str) -> int:
         if not record and add is None:
@@ -39,31 +50,36 @@ def command(
             return _check(loaded, loaded.network)
         loaded = load_for_rewrite(path, source_format)
         with in_file(loaded.source.name):
-            net = _updated(loaded, record, add)
+            net, notes = _with_new_examples(loaded, record, add, table)
         if net != loaded.network or path == STANDARD_STREAM:
-            write_atomically(path, rewritten(loaded, replace(loaded.document, network=net)))
-        return 0 if path == STANDARD_STREAM else _check(loaded, net)
+            rewrite(path, loaded.source, rewritten(loaded, replace(loaded.document, network=net)))
+        for line in dict.fromkeys(notes):
+            note(line)
+        return _check(loaded, net, err=path == STANDARD_STREAM)
 
     ctx.exit(for_each_model(paths, test_file))
 
 
-def _updated(loaded: Loaded, record: bool, add: str | None) -> Network:
+def _with_new_examples(loaded: Loaded, record: bool, add: str | None, table: ReadOptions) -> tuple[Network, list[str]]:
     from nnspec.core import examples
 
     net = old = loaded.network
+    notes = []
     if record:
         net = examples.record(net)
         changed = sum(new != before for new, before in zip(net.examples, old.examples, strict=True))
-        note(f"{loaded.source.name}: recorded the outputs of {count(changed, 'example')}")
+        notes.append(f"{loaded.source.name}: recorded the outputs of {count(changed, 'example')}")
     if add is not None:
         from nnspec.tables.read.reader import read_cells
 
-        net = examples.extend(net, [net.reader.raw_row(row) for block in read_cells(add, net) for row in block])
-        note(f"{loaded.source.name}: added {count(len(net.examples) - len(old.examples), 'example')}")
-    return net
+        blocks = read_cells(add, net, table, notes)
+        net = examples.extend(net, [net.reader.raw_row(row) for block in blocks for row in block])
+        notes.append(f"{loaded.source.name}: added {count(len(net.examples) - len(old.examples), 'example')}")
+    return net, notes
 
 
-def _check(loaded: Loaded, net: Network) -> int:
+def _check(loaded: Loaded, net: Network, err: bool = False) -> int:
+    """Report on the examples. `err` is for when the model itself goes to standard output."""
     from nnspec.core.examples import failures
 
     name = loaded.source.name
@@ -71,17 +87,19 @@ def _check(loaded: Loaded, net: Network) -> int:
     if not expected:
         advice = "store today's with --record" if net.examples else "add `examples`, or a table's rows with --add"
         advice = advice if loaded.format.is_native else "only nnspec files hold them: convert this one first"
-        report([Diagnostic("example-failed", "there are no expected outputs to check", advice, name)], err=False)
+        report([Diagnostic("example-failed", "there are no expected outputs to check", advice, name)], err)
         return 1
     missed = list(failures(net))
     faults = [_fault(net, failure) for failure in missed[: limits.DIAGNOSTICS]]
     in_place = loaded.reading if net == loaded.network else None
-    report((in_place.place(fault, name) if in_place else fault.diagnostic(name) for fault in faults), err=False)
+    report((in_place.place(fault, name) if in_place else fault.diagnostic(name) for fault in faults), err)
     failed = len({failure.example for failure in missed})
     tally = f"{failed} of {count(expected, 'example')} failed" if failed else f"{count(expected, 'example')} passed"
     if expected < len(net.examples):
         tally += f", {len(net.examples) - expected} without expected outputs"
-    click.echo(printable(f"{name}: {tally}" + "; if the change is meant, run with --record" * bool(failed)))
+    if failed:
+        tally += "; if the change is meant, run with --record"
+    click.echo(printable(f"{name}: {tally}"), err=err)
     return int(bool(failed))
 
 

@@ -38,7 +38,7 @@ FORMATS = {
         Format("onnx", (".onnx",), "onnx", extra="onnx"),
         Format("pmml", (".pmml", ".xml"), "pmml"),
         Format("nnet", (".nnet",), "nnet"),
-        Format("keras", (".keras", ".h5"), "keras", writes=False, extra="keras"),
+        Format("keras", (".keras", ".h5", ".hdf5"), "keras", writes=False, extra="keras"),
         Format("fann", (".net",), "fann", writes=False),
         Format("encog", (".eg",), "encog", writes=False),
         Format("c", (".c",), "c", reads=False),
@@ -46,6 +46,17 @@ FORMATS = {
 }
 READABLE = [name for name, format in FORMATS.items() if format.reads]
 WRITABLE = [name for name, format in FORMATS.items() if format.writes]
+
+_WAYS_IN = (
+    ((".pt", ".pth", ".ckpt"), "PyTorch's", "load the module in Python, and call nnspec.from_torch(module, example)"),
+    ((".pkl", ".pickle", ".joblib"), "pickle", "load it in Python, and call nnspec.from_sklearn or nnspec.from_torch"),
+    (
+        (".tflite",),
+        "TensorFlow Lite",
+        "convert the Keras model that it was made from, or go through ONNX with tf2onnx",
+    ),
+)
+"""Files that users often hold, and that nnspec does not read."""
 
 
 def choose_format(path: PathLike, name: str | None = None, *, writing: bool = False) -> Format:
@@ -55,6 +66,9 @@ def choose_format(path: PathLike, name: str | None = None, *, writing: bool = Fa
         name = "nnspec"
     format = FORMATS.get(name) if name else next((f for f in FORMATS.values() if suffix in f.suffixes), None)
     verb, option, usable = ("write", "--to", WRITABLE) if writing else ("read", "--from", READABLE)
+    for suffixes, kind, way_in in _WAYS_IN:
+        if suffix in suffixes and name is None and not writing:
+            raise error("usage", f"nnspec does not read {kind} files", way_in, file=display_name(path))
     if format is None:
         message = f"there is no format {quote(name)}" if name else "the file's suffix names no model format"
         raise error("usage", message, f"name one with {option}: {', '.join(usable)}", file=display_name(path))

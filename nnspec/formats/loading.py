@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from nnspec.core.checks.warnings import warnings
 from nnspec.core.network import Network
-from nnspec.diagnostics import Diagnostic, NnspecError, in_file
+from nnspec.diagnostics import Diagnostic, NnspecError, error, in_file
 from nnspec.document.document import Document
 from nnspec.document.reader import Reading, check_source, read
 from nnspec.files import PathLike, Source, read_source
 from nnspec.formats import Format, choose_format
 from nnspec.formats.base import Imported
+
+_FROM_KERAS = "convert the Keras model that it was made from, saved whole as .keras or .h5"
+_LOOKALIKES = (
+    (rb'"in_shape"\s*:', "an RTNeural model", f"{_FROM_KERAS}; for PyTorch, call nnspec.from_torch"),
+    (rb'"input_sequences"\s*:|"architecture"\s*:\s*"dense"', "an lwtnn model", _FROM_KERAS),
+    (rb'"modelTopology"\s*:', "a TensorFlow.js model", _FROM_KERAS),
+    (rb'"class_name"\s*:\s*"(Sequential|Functional|Model)"', "a Keras model without weights", _FROM_KERAS),
+    (rb"\A(\xef\xbb\xbf)?\s*+[0-9]++([ \t]++[0-9]++)++[ \t\r]*+\n", "the puzzle's text", "add --from puzzle"),
+)
+"""Other models that arrive as .json or on standard input: a pattern, what it finds, and the way in."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,11 @@ def load_file(path: PathLike, format: str | None = None) -> Loaded:
 def load_source(source: Source, format: Format) -> Loaded:
     with in_file(source.name):
         if format.is_native:
-            reading = read(source)
+            try:
+                reading = read(source)
+            except NnspecError:
+                _refuse_lookalike(source)
+                raise
             return Loaded(reading.network, format, source, reading=reading)
         imported: Imported = format.load_module().read(source)
     return Loaded(imported.network, format, source, imported.notes, imported.float32)
@@ -58,9 +73,22 @@ def validate(path: PathLike, format: str | None = None) -> list[Diagnostic]:
     try:
         source = read_source(path)
         if chosen.is_native:
-            return check_source(source)
+            found = check_source(source)
+            if any(diagnostic.severity == "error" for diagnostic in found):
+                _refuse_lookalike(source)
+            return found
         return [fault.diagnostic(source.name) for fault in warnings(load_source(source, chosen).network)]
     except NnspecError as caught:
         if caught.could_not_run:
             raise
         return caught.diagnostics
+
+
+def _refuse_lookalike(source: Source) -> None:
+    """One message in place of the many mistakes that another format has as an nnspec file."""
+    if re.search(rb"""nnspec["']?\s*:""", source.data):
+        return
+    for pattern, kind, way_in in _LOOKALIKES:
+        if re.search(pattern, source.data):
+            message = f"this looks like {kind}, not an nnspec file"
+            raise error("unsupported", message, way_in, file=source.name) from None

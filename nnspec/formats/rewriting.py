@@ -5,7 +5,7 @@ from __future__ import annotations
 from nnspec.diagnostics import error
 from nnspec.document.document import Document
 from nnspec.document.writer import write_document
-from nnspec.files import PathLike, display_name, read_source
+from nnspec.files import PathLike, display_name, read_source, with_line_ends_of
 from nnspec.formats import FORMATS, Format, choose_format
 from nnspec.formats.loading import Loaded, load_source
 
@@ -31,5 +31,6 @@ def rewrite_format(loaded: Loaded) -> Format:
 
 
 def rewritten(loaded: Loaded, document: Document) -> bytes:
-    """The file's new content."""
-    return write_document(document, as_json=rewrite_format(loaded).name == "json").encode()
+    """The file's new content, with the line ends that it has."""
+    text = write_document(document, as_json=rewrite_format(loaded).name == "json")
+    return with_line_ends_of(loaded.source.data, text.encode())

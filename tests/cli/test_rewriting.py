@@ -8,7 +8,7 @@ from support import MODELS, run
 import nnspec
 
 XOR = (MODELS / "xor.nn.yaml").read_text()
-MESSY = XOR.replace("[1.0, 1.0]", "[1,1]").replace("\n", "\r\n")
+MESSY = XOR.replace("[1.0, 1.0]", "[1,1]")
 
 
 @pytest.fixture
@@ -101,16 +101,15 @@ def test_add_takes_new_rows_by_column_name(model):
     assert path.read_text() == XOR + "  - input: [0.0, 0.75]\n    output: [1.0]\n"
 
 
-@pytest.mark.parametrize(
-    ("data", "shown"),
-    [(XOR.replace("\n", "\r\n").encode(), "-nnspec: 1\\r\n"), (XOR.encode("utf-16"), "only the encoding")],
-    ids=["line ends", "encoding"],
-)
-def test_diff_shows_what_an_editor_hides(data, shown, tmp_path, monkeypatch):
-    for key, value in {"COUNT": "1", "KEY_0": "core.autocrlf", "VALUE_0": "true"}.items():
-        monkeypatch.setenv(f"GIT_CONFIG_{key}", value)
-    (tmp_path / "m.nn.yaml").write_bytes(data)
-    assert shown in run("fmt", "--diff", tmp_path / "m.nn.yaml").stdout
+def test_diff_says_when_only_the_encoding_would_change(tmp_path):
+    (tmp_path / "m.nn.yaml").write_bytes(XOR.encode("utf-16"))
+    assert "only the encoding" in run("fmt", "--diff", tmp_path / "m.nn.yaml").stdout
+
+
+def test_add_takes_the_options_of_a_table(model):
+    path = model(XOR)
+    assert run("test", path, "--add", model("a;b\n1.234;0\n", "rows.csv"), "--decimal", "comma").exit_code == 0
+    assert nnspec.load(path).examples[-1].input == (1234, 0)
 
 
 def test_a_file_that_cannot_hold_outputs_is_not_told_to_record_them():

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,44 @@ def test_every_file_below_a_folder_is_checked_also_after_a_missing_one(tmp_path)
     result = run("validate", "absent.yaml", ".", "--format", "json")
     assert [d["file"] for d in json.loads(result.stdout)] == ["a.nn.yaml", "deep/b.nn.yaml"]
     assert result.exit_code == 2
+
+
+def test_a_linked_folder_is_checked_once(tmp_path):
+    for folder in ("models", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    Path("elsewhere/m.nn.yaml").write_text("nnspec: 2")
+    Path("models/link").symlink_to("../elsewhere")
+    Path("elsewhere/loop").symlink_to("../models")
+    found = json.loads(run("validate", "models", "--format", "json").stdout)
+    assert [diagnostic["file"] for diagnostic in found] == ["models/link/m.nn.yaml"]
+
+
+def test_a_folder_that_cannot_be_read_is_an_error(monkeypatch):
+    def scandir(path, real=os.scandir):  # Permissions would not stop root.
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    Path("locked").mkdir()
+    Path("m.nn.yaml").write_text(XOR)
+    monkeypatch.setattr(os, "scandir", scandir)
+    result = run("validate", ".")
+    assert (result.exit_code, "locked: error[file-access]" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["validate", "show"])
+@pytest.mark.parametrize(
+    ("name", "content", "way_in"),
+    [
+        ("m.pt", "", "from_torch"),
+        ("m.pkl", "", "from_sklearn"),
+        ("m.tflite", "", "Keras"),
+        ("m.json", '{"in_shape": [null, 1], "layers": [{"type": "dense"}]}', "RTNeural"),
+        ("m.json", '{"defaults": {}, "inputs": [], "layers": [{"architecture": "dense", "bias": []}]}', "lwtnn"),
+        ("-", "2 1\r\n0.5 0.25\r\n", "--from puzzle"),
+    ],
+)
+def test_a_model_of_another_kind_gets_one_message_with_the_way_in(command, name, content, way_in):
+    Path(name).write_text(content)
+    result = run(command, name, input=content)
+    assert (result.output.count("error["), way_in in result.output) == (1, True)
