@@ -18,7 +18,7 @@ def command(
     ctx: click.Context, paths: tuple[str, ...], check: bool, diff: bool, rounding: bool, source_format: str | None
 ) -> None:
     """Rewrite models in canonical form. The model and its comments stay as they are."""
-    from nnspec.document.decoding import decode
+    from nnspec.document.parse.decoding import decode
     from nnspec.formats.rewriting import load_for_rewrite, rewritten
 
     def format_file(path: str) -> int:

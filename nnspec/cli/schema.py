@@ -8,6 +8,6 @@ from nnspec.cli.common import example
 )
 def command() -> None:
     """Print the JSON Schema of a model file, for editors and other validators."""
-    from nnspec.document.schema import schema_text
+    from nnspec.document.check.schema import schema_text
 
     click.echo(schema_text(), nl=False)

@@ -1,1 +1,1 @@
-"""The native file: YAML with positions and comments, the schema, and the canonical writer."""
+"""The native file. `reader` takes a model through parse/ and check/, which asks hints/. `writer` uses write/."""

@@ -9,6 +9,7 @@ from typing import Any
 from nnspec.core.network import Network
 from nnspec.diagnostics import KeyPath
 
+VERSION = 1
 TOP: KeyPath = ()
 END: KeyPath = ("",)
 """Where the comments stand that open and close a file."""
@@ -50,3 +51,13 @@ class Document:
     had_aliases: bool = False
     was_rounded: bool = False
     """Whether the file has digits that its float32 precision cannot hold. Rewriting it would lose them."""
+
+
+def metadata_comments(comments: Comments) -> Comments:
+    """The comments within the text of `metadata`, which are all but those above its key."""
+    inner = {
+        path: [comment for comment in found if comment.beside or len(path) > 1]
+        for path, found in comments.items()
+        if path[:1] == ("metadata",)
+    }
+    return {path: found for path, found in inner.items() if found}

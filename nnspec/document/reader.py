@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from nnspec import limits
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, NnspecError, in_file
-from nnspec.document.checker import Checked, check, lost_digits
-from nnspec.document.comments import find_comments, find_metadata_text
-from nnspec.document.decoding import decode, prepare
+from nnspec.document.check.checker import Checked, check, lost_digits
 from nnspec.document.document import Document
-from nnspec.document.parser import Unreadable, parse
-from nnspec.document.positions import Positions, to_diagnostic
-from nnspec.document.tree import Placed, Tree
+from nnspec.document.parse.comments import find_comments, find_metadata_text
+from nnspec.document.parse.decoding import decode, prepare
+from nnspec.document.parse.parser import Unreadable, parse
+from nnspec.document.parse.positions import Positions, to_diagnostic
+from nnspec.document.parse.tree import Placed, Tree
 from nnspec.files import Source
 
 

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 from nnspec import Activation, Layer, Network, NnspecError
-from nnspec.document.schema import schema_text
+from nnspec.document.check.schema import schema_text
 from nnspec.program.functions import FUNCTIONS
 
 FORMULAS = {

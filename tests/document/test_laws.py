@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from strategies import STYLES, law, networks
 
 import nnspec
-from nnspec.document.checker import check
+from nnspec.document.check.checker import check
+from nnspec.document.check.schema import schema_text
 from nnspec.document.reader import read_document
-from nnspec.document.schema import schema_text
 from nnspec.document.writer import write_document
 from nnspec.files import Source
 

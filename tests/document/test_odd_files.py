@@ -3,7 +3,7 @@
 import pytest
 
 import nnspec
-from nnspec.document.checker import check
+from nnspec.document.check.checker import check
 
 MODEL = "nnspec: 1\ntopology: [1, 1]\nlayers:\n- activation: tanh\n  neurons:\n  - weights: [1]\n"
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nnspec.diagnostics import KeyPath
-from nnspec.document.decoding import prepare
 from nnspec.document.document import Document, MetadataText
-from nnspec.document.parser import parse
-from nnspec.document.spelling import Spelt
-from nnspec.document.tree import Node
+from nnspec.document.parse.decoding import prepare
+from nnspec.document.parse.parser import parse
+from nnspec.document.parse.tree import Node
+from nnspec.document.write.spelling import Spelt
 from nnspec.review.merge.decisions import Decisions
 
 _WORD = re.compile(r"[-+.]*\w[-+.\w]*")  # Needs no quotes, inside brackets or outside.

@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 from nnspec.diagnostics import Fault, KeyPath
-from nnspec.document.number_help import may_be_several
-from nnspec.document.tree import is_neurons, is_weights, value_at
+from nnspec.document.hints.number_hints import may_be_several
+from nnspec.document.parse.tree import is_neurons, is_weights, value_at
 
 
-class Damage:
+class Suppression:
     def __init__(self) -> None:
         self._broken: set[KeyPath] = set()
         self._unsure: set[KeyPath] = set()
@@ -28,7 +28,7 @@ class Damage:
     def note(self, data: Any, fault: Fault) -> None:
         """Allow for a fault of the YAML itself, which leaves the data incomplete or other than it was meant."""
         if fault.code == "tag" and fault.path:
-            self.cut_out(data, fault)
+            self.remove(data, fault)
         elif fault.code == "merge-key" and fault.path:
             self._broken.add(fault.path)
         elif fault.code == "duplicate-key" and opens_entry(data, fault.path):
@@ -36,7 +36,7 @@ class Damage:
         for path in fault.relies_on:
             self.doubt(path)
 
-    def cut_out(self, data: Any, fault: Fault) -> None:
+    def remove(self, data: Any, fault: Fault) -> None:
         """Take the faulty value out of `data`. What is left has the right types, though keys may be missing."""
         path = fault.relies_on[0] if fault.code == "missing-key" else fault.path
         if is_weights(path[:-1]) and not may_be_several(value_at(data, path)):

@@ -16,7 +16,7 @@ import numpy as np
 
 from nnspec.core.columns import all_floats
 from nnspec.diagnostics import KeyPath
-from nnspec.document.lift import Run
+from nnspec.document.parse.fast_numbers import Run
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -28,7 +28,7 @@ _LONGEST_COUNTED_LIST = 3  # The schema tells lists of 0, 1 and 2 items apart, b
 
 
 def schema_text() -> str:
-    package = Path(__file__).parent.parent
+    package = Path(__file__).parents[2]
     folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"  # A checkout.
     return (folder / "nnspec-1.schema.json").read_text("utf-8")
 
@@ -119,5 +119,10 @@ def _compact(schema: Any, definitions: dict[str, Any], is_properties: bool = Fal
         return schema
     if "$ref" in schema:
         return _compact(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+    if "anyOf" in schema and not is_properties:
+        # Editors need anyOf to offer completions, but its finding says only that no option fits. The second option
+        # always has a type that the first cannot have, so the value's type tells which one was meant.
+        other, typed = _compact(schema["anyOf"], definitions)
+        return {"if": {"type": typed["type"]}, "then": typed, "else": other}
     dropped = () if is_properties else ("$schema", "$defs", "title", "description", "default")
     return {k: _compact(v, definitions, k == "properties") for k, v in schema.items() if k not in dropped}

@@ -19,7 +19,7 @@ import numpy as np
 import orjson
 
 from nnspec import limits
-from nnspec.document.scalars import KEYWORDS
+from nnspec.document.parse.scalars import KEYWORDS
 from nnspec.program.arrays import Array
 
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.

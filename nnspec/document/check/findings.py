@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from nnspec import limits
 from nnspec.diagnostics import Diagnostic, Fault, KeyPath, count
-from nnspec.document.number_help import row_advice
-from nnspec.document.positions import Positions, to_diagnostic
-from nnspec.document.tree import Placed, Tree, value_at
+from nnspec.document.hints.number_hints import row_advice
+from nnspec.document.parse.positions import Positions, to_diagnostic
+from nnspec.document.parse.tree import Placed, Tree, value_at
 
 
 def to_diagnostics(

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from nnspec.core.layer import Layer
-from nnspec.document.data import activation_data, outline
 from nnspec.document.document import Document
-from nnspec.document.spelling import PER_LINE, Spelt, spell_flow, spell_neurons
+from nnspec.document.write.outline import activation_data, outline
+from nnspec.document.write.spelling import PER_LINE, Spelt, spell_flow, spell_neurons
 
 _flow = partial(spell_flow, as_json=True)
 

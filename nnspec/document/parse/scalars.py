@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 KEYWORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -19,7 +20,7 @@ _NUMBER = re.compile(
 
 
 @dataclass(frozen=True)
-class Refused:
+class BadNumber:
     """A number that a model may not hold: YAML's versions disagree on it, or it is not finite. It fits no schema."""
 
     text: str
@@ -36,12 +37,21 @@ def resolve(text: str) -> object:
         return KEYWORDS.get(text, text)
     kind = match.lastgroup
     if kind == "special":
-        return Refused(text, float(text.replace(".", "")))
+        return BadNumber(text, float(text.replace(".", "")))
     if kind == "based":
-        return Refused(text, int(text, 0) if len(text) < 250 else math.inf)
+        return BadNumber(text, int(text, 0) if len(text) < 250 else math.inf)
     value = float(text)
     if math.isinf(value):
-        return Refused(text, value)
+        return BadNumber(text, value)
     if kind == "padded":
-        return Refused(text, int(text) if len(text) < 400 else value)
+        return BadNumber(text, int(text) if len(text) < 400 else value)
     return int(text) if kind == "integer" else value
+
+
+def json_values(value: Any) -> Any:
+    """Metadata may spell a number in any way that YAML 1.2 allows."""
+    if isinstance(value, dict):
+        return {key: json_values(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(json_values, value))
+    return value.value if isinstance(value, BadNumber) else value

@@ -35,7 +35,7 @@ class Placed:
 
 @dataclass
 class Tree:
-    """`data` is plain dicts, lists and scalars, but for `Refused` numbers, rows of weights as arrays, and `Run`s."""
+    """`data` is plain dicts, lists and scalars, but for `BadNumber` numbers, rows of weights as arrays, and `Run`s."""
 
     text: str
     data: Any = None

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from nnspec.codes import Code
 from nnspec.core.activations import function_help
 from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
-from nnspec.document.damage import lists_mappings
-from nnspec.document.keys import Keys, key_advice
-from nnspec.document.number_help import as_row, explain_non_number, without_decimal_commas
-from nnspec.document.positions import Positions
-from nnspec.document.scalars import Refused
-from nnspec.document.schema import violations
-from nnspec.document.subjects import subject
-from nnspec.document.tree import is_weights, value_at
+from nnspec.document.check.schema import violations
+from nnspec.document.check.suppression import lists_mappings
+from nnspec.document.hints.key_hints import Keys, key_advice
+from nnspec.document.hints.number_hints import as_row, explain_non_number, without_decimal_commas
+from nnspec.document.hints.subjects import subject
+from nnspec.document.parse.positions import Positions
+from nnspec.document.parse.scalars import BadNumber
+from nnspec.document.parse.tree import is_weights, value_at
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -41,7 +41,7 @@ def structure_faults(data: Any, positions: Positions, spellings: dict[KeyPath, s
     while True:
         found = list(violations(data))
         keys = Keys(data, positions, spellings)
-        renamed = [fault for path, value, rule in found for fault in keys.put_right(path, value, rule)]
+        renamed = [fault for path, value, rule in found for fault in keys.correct(path, value, rule)]
         if not renamed:
             break
         misspelt += renamed
@@ -113,13 +113,13 @@ def _function_advice(text: str) -> str:
 def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str, str | None]:
     is_scalar = not isinstance(value, dict | list)
     numeric = "number" in kinds or "integer" in kinds
-    if numeric and (isinstance(value, Refused) or ("string" not in kinds and not isinstance(value, float))):
+    if numeric and (isinstance(value, BadNumber) or ("string" not in kinds and not isinstance(value, float))):
         code, said, advice = explain_non_number(value)
         if code == "not-finite" and "clip" in path:
             advice = "write null for no bound"
         return code, said, f"if it is a label, put it in quotes; else {advice}" if "string" in kinds else advice
     advice = None
-    if "boolean" in kinds:
+    if kinds == ["boolean"]:
         advice = "write true or false, without quotes"
     elif "string" in kinds and is_scalar and value is not None:
         advice = "put it in quotes"

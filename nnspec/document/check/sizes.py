@@ -14,12 +14,12 @@ from typing import Any
 
 from nnspec import limits
 from nnspec.diagnostics import Fault, KeyPath, count
-from nnspec.document.damage import Damage
-from nnspec.document.lift import Run
-from nnspec.document.number_help import as_row, without_decimal_commas
-from nnspec.document.positions import Positions
-from nnspec.document.schema import stretches
-from nnspec.document.subjects import subject
+from nnspec.document.check.schema import stretches
+from nnspec.document.check.suppression import Suppression
+from nnspec.document.hints.number_hints import as_row, without_decimal_commas
+from nnspec.document.hints.subjects import subject
+from nnspec.document.parse.fast_numbers import Run
+from nnspec.document.parse.positions import Positions
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Shape:
 
 
 class Sizes:
-    def __init__(self, data: dict[str, Any], positions: Positions, damage: Damage) -> None:
-        self._data, self._positions, self._damage = data, positions, damage
+    def __init__(self, data: dict[str, Any], positions: Positions, suppression: Suppression) -> None:
+        self._data, self._positions, self._suppression = data, positions, suppression
         layers = data.get("layers", [])
         limits.check_network(len(layers), 0)
         self._shapes = [Shape.of(layer) for layer in layers]
@@ -72,7 +72,7 @@ class Sizes:
             yield from self._weight_counts(index, allowed)
             allowed = yield from self._neuron_count(index)
         outputs, last = self._data.get("outputs"), self._neurons(len(self._shapes) - 1)
-        if outputs and len(outputs) != self._shapes[-1].size and not self._damage.is_doubted(last):
+        if outputs and len(outputs) != self._shapes[-1].size and not self._suppression.is_doubted(last):
             message = f"`outputs` has {count(len(outputs), 'entry', 'entries')}"
             yield Fault("output-count", ("outputs",), f"{message} for {count(self._shapes[-1].size, 'output neuron')}")
 
@@ -84,19 +84,19 @@ class Sizes:
         advice = f"the layers as written make {as_row(list(map(str, written)))}"
         if written[1:] == self._declared and not self._shapes[0].rows:
             advice = "the input layer is not listed in `layers`; name its columns in `inputs`"
-        if not self._damage.is_doubted(("layers",)):
+        if not self._suppression.is_doubted(("layers",)):
             yield Fault("layer-count", ("topology",), f"{said}, but `layers` has {len(self._shapes)}", advice)
         # Where a layer is lost or pasted twice, its neighbours need not fit.
         if len(self._declared) > len(written) or any(a == b for a, b in pairwise(self._shapes)):
             for index in range(len(self._shapes)):
-                self._damage.doubt(self._neurons(index))
-            self._damage.doubt(("inputs",))
+                self._suppression.doubt(self._neurons(index))
+            self._suppression.doubt(("inputs",))
         self._declared = []
 
     def _inputs(self) -> Generator[Fault, None, list[int]]:
         """Returns the sizes that the first layer's rows may have without being a mistake of their own."""
         declared, first = self._declared[:1], self._shapes[0]
-        if self._damage.is_doubted(("inputs",)):
+        if self._suppression.is_doubted(("inputs",)):
             return declared
         if "inputs" in self._data:
             fed = sum(len(column.get("categories", ())) or 1 for column in self._data["inputs"])
@@ -113,13 +113,13 @@ class Sizes:
             advice = f"write {fed} in `topology`" if stale else "a column feeds one neuron, or one for each category"
             yield Fault("input-count", ("topology", 0) if stale else ("inputs",), message, advice)
             if not stale:
-                self._damage.doubt(("inputs",))
+                self._suppression.doubt(("inputs",))
         return [*declared, fed]
 
     def _neuron_count(self, index: int) -> Generator[Fault, None, list[int]]:
         """Returns the sizes that the next layer's rows may have."""
         size, path, declared = self._shapes[index].size, self._neurons(index), self._declared[index + 1 : index + 2]
-        if self._damage.is_doubted(path):
+        if self._suppression.is_doubted(path):
             return declared
         if declared and declared != [size]:
             message = f"{subject(self._data, path[:2])} has {count(size, 'neuron')}, but `topology` says {declared[0]}"
@@ -130,7 +130,7 @@ class Sizes:
                     "is a neuron lost, or the file cut short?" if size < declared[0] else "is a neuron pasted twice?"
                 )
                 yield Fault("neuron-count", path, message, f"{cause} If not, write {size} in `topology`")
-                self._damage.doubt(path)
+                self._suppression.doubt(path)
         return [*declared, size]
 
     def _size_elsewhere(self, index: int) -> int | None:
@@ -149,7 +149,7 @@ class Sizes:
             return None
         if size == before:  # Square rows with one too many are more likely a neuron too many.
             return None
-        self._damage.doubt(path)
+        self._suppression.doubt(path)
         has = f"{count(shape.size, 'neuron')} of {count(size, 'weight')}"
         wanted = f"{count(size, 'neuron')} of {count(before, 'weight')}"
         message = f"{subject(self._data, path[:2])} has {has}, but `topology` calls for {wanted}"

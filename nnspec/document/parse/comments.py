@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from nnspec.diagnostics import KeyPath
-from nnspec.document.data import json_values
-from nnspec.document.document import END, TOP, Comment, Comments, MetadataText
-from nnspec.document.parser import Unreadable, parse
-from nnspec.document.positions import line_around
-from nnspec.document.tree import Node, Span, Tree
+from nnspec.document.document import END, TOP, Comment, Comments, MetadataText, metadata_comments
+from nnspec.document.parse.parser import Unreadable, parse
+from nnspec.document.parse.positions import line_around
+from nnspec.document.parse.scalars import json_values
+from nnspec.document.parse.tree import Node, Span, Tree
 
 # What libyaml counts as part of a scalar, though a comment may stand in it: an anchor, and a block scalar's header.
 _LEAD_IN = re.compile(r"(?:&\S+(?:\s+|#.*)*)?(?:[|>].*)?")
@@ -27,16 +27,6 @@ def find_comments(tree: Tree) -> dict[KeyPath, list[Comment]]:
         path, beside = layout.owner(start)
         comments.setdefault(path, []).append(Comment(tree.text[start:end].rstrip(), beside))
     return comments
-
-
-def metadata_comments(comments: Comments) -> Comments:
-    """The comments within the text of `metadata`, which are all but those above its key."""
-    inner = {
-        path: [comment for comment in found if comment.beside or len(path) > 1]
-        for path, found in comments.items()
-        if path[:1] == ("metadata",)
-    }
-    return {path: found for path, found in inner.items() if found}
 
 
 def find_metadata_text(tree: Tree, metadata: dict[str, Any], comments: Comments) -> MetadataText | None:

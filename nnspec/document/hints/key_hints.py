@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from nnspec.diagnostics import Fault, KeyPath, closest, quote, shorten
-from nnspec.document.positions import Positions
-from nnspec.document.scalars import resolve
-from nnspec.document.subjects import subject
+from nnspec.document.hints.subjects import subject
+from nnspec.document.parse.positions import Positions
+from nnspec.document.parse.scalars import resolve
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -45,7 +45,7 @@ class Keys:
     positions: Positions
     spellings: dict[KeyPath, str]
 
-    def put_right(self, path: KeyPath, mapping: Any, rule: ValidationError) -> Iterator[Fault]:
+    def correct(self, path: KeyPath, mapping: Any, rule: ValidationError) -> Iterator[Fault]:
         """Report the keys whose meaning is plain, and correct them in the data."""
         schema: Any = rule.schema
         if rule.validator not in ("additionalProperties", "required") or "properties" not in schema:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from nnspec.diagnostics import Diagnostic, KeyPath, excerpt, pointer
-from nnspec.document.parser import parse
-from nnspec.document.tree import Node, Placed, Span, Tree
+from nnspec.document.parse.parser import parse
+from nnspec.document.parse.tree import Node, Placed, Span, Tree
 
 
 class Positions:

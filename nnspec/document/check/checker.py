@@ -12,17 +12,18 @@ from nnspec.core.checks import rules, warnings
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, KeyPath, NnspecError, count
-from nnspec.document.damage import Damage, opens_entry
-from nnspec.document.data import VERSION, to_layer, to_network
-from nnspec.document.decoding import prepare
-from nnspec.document.findings import to_diagnostics
-from nnspec.document.positions import Positions, to_diagnostic
-from nnspec.document.sizes import Sizes
-from nnspec.document.spelling import shortest_float32
-from nnspec.document.structure import structure_faults
-from nnspec.document.subjects import subject
-from nnspec.document.syntax import key_in_json_list, parse_with_repairs
-from nnspec.document.tree import Placed, Tree
+from nnspec.document.check.build import to_layer, to_network
+from nnspec.document.check.findings import to_diagnostics
+from nnspec.document.check.sizes import Sizes
+from nnspec.document.check.structure import structure_faults
+from nnspec.document.check.suppression import Suppression, opens_entry
+from nnspec.document.check.syntax import key_in_json_list, parse_with_repairs
+from nnspec.document.document import VERSION
+from nnspec.document.hints.subjects import subject
+from nnspec.document.parse.decoding import prepare
+from nnspec.document.parse.positions import Positions, to_diagnostic
+from nnspec.document.parse.tree import Placed, Tree
+from nnspec.document.write.spelling import shortest_float32
 
 
 @dataclass
@@ -49,8 +50,8 @@ def check(text: str, file: str | None, warn: bool, fast: bool = True) -> Checked
         faults = _faults(checked, tree, positions, warn)
         found = to_diagnostics(faults, tree, positions, checked.spellings, file)
         if syntax:  # A repair is a guess. What it may have caused is not reported.
-            mended = {diagnostic.line for diagnostic in checked.diagnostics}
-            found = [d for d in found if d.line not in mended and not (parsed.guessed and d.code == "missing-key")]
+            repaired = {diagnostic.line for diagnostic in checked.diagnostics}
+            found = [d for d in found if d.line not in repaired and not (parsed.guessed and d.code == "missing-key")]
         checked.diagnostics += found
     failed = not is_json and any(diagnostic.severity == "error" for diagnostic in checked.diagnostics)
     if failed and (cause := key_in_json_list(text)) and not any(placed.span < cause.span for placed, _ in syntax):
@@ -85,26 +86,26 @@ def lost_digits(checked: Checked) -> Iterator[Fault]:
 def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> list[Fault | Placed]:
     if refusal := _not_version_1(tree):
         return [refusal]
-    damage = Damage()
+    suppression = Suppression()
     faults: list[Fault | Placed] = [_with_subject(placed, tree) for placed in tree.faults]
     for placed in tree.faults:
-        damage.note(tree.data, placed.fault)
+        suppression.note(tree.data, placed.fault)
     structural = structure_faults(tree.data, positions, checked.spellings)
     # A key at the wrong depth is unknown in one mapping and missing from another.
     strays = {fault.path[-1] for fault in structural if fault.code == "unknown-key"}
     faults += [
         fault
         for fault in structural
-        if not damage.holds_back(fault) and not (fault.code == "missing-key" and fault.relies_on[0][-1] in strays)
+        if not suppression.holds_back(fault) and not (fault.code == "missing-key" and fault.relies_on[0][-1] in strays)
     ]
     for fault in structural:
-        damage.cut_out(tree.data, fault)
+        suppression.remove(tree.data, fault)
     place = ("topology",)
     try:
         declared = [int(size) for size in tree.data.get("topology", ())]
         limits.check_topology(declared)
         place = ("layers",)
-        sizes = Sizes(tree.data, positions, damage)
+        sizes = Sizes(tree.data, positions, suppression)
     except NnspecError as past:
         return [Fault("limit", place, past.diagnostics[0].message)]
     faults += sizes.faults()
@@ -112,11 +113,13 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
         checked.written = list(map(to_layer, tree.data["layers"], sizes.widths))
         checked.network = net = to_network(tree.data, checked.written)
         if not net.inputs:
-            damage.doubt(("inputs",))
+            suppression.doubt(("inputs",))
         found = [fault for rule in rules.CONTENT_RULES for fault in rule(net)]
         found += [*warnings.warnings(net), *lost_digits(checked)] if warn else []
         # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
-        faults += [f for f in found if not damage.holds_back(f) and (f.code, f.path[0]) != ("not-finite", "layers")]
+        faults += [
+            f for f in found if not suppression.holds_back(f) and (f.code, f.path[0]) != ("not-finite", "layers")
+        ]
     return faults
 
 

@@ -7,7 +7,7 @@ import re
 
 from nnspec.codes import Code
 from nnspec.diagnostics import quote, shorten
-from nnspec.document.scalars import DECIMAL, Refused
+from nnspec.document.parse.scalars import DECIMAL, BadNumber
 
 _NUMBER = re.compile(DECIMAL)
 _DASHES = re.compile("[\u2212\u2010-\u2015\ufe63\uff0d]")
@@ -21,7 +21,7 @@ _VERSION_1_1 = re.compile(r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?|[0-9]+(?::[0-9]+)
 
 def explain_non_number(value: object) -> tuple[Code, str, str | None]:
     """A code, the end of a sentence such as "the threshold ...", and a likely fix."""
-    if isinstance(value, Refused):
+    if isinstance(value, BadNumber):
         return _refused(value)
     if isinstance(value, str):
         return _text(value)
@@ -58,7 +58,7 @@ def as_row(numbers: list[str]) -> str:
     return f"[{shorten(', '.join(numbers[:30]))}]"
 
 
-def _refused(number: Refused) -> tuple[Code, str, str | None]:
+def _refused(number: BadNumber) -> tuple[Code, str, str | None]:
     text = shorten(number.text)
     if math.isfinite(number.value):
         said = f"is {text}, whose value depends on the YAML reader"

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.diagnostics import KeyPath, error
-from nnspec.document.tree import Node, is_weights
+from nnspec.document.parse.tree import Node, is_weights
 
 
 class Aliases:

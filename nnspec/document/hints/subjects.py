@@ -6,8 +6,8 @@ from typing import Any
 
 from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
 from nnspec.diagnostics import KeyPath, quote, shorten
-from nnspec.document.lift import Run
-from nnspec.document.tree import value_at
+from nnspec.document.parse.fast_numbers import Run
+from nnspec.document.parse.tree import value_at
 
 
 def subject(data: Any, path: KeyPath) -> str:

@@ -14,10 +14,10 @@ from yaml import events
 from nnspec import limits
 from nnspec.codes import Code
 from nnspec.diagnostics import Fault, KeyPath, NnspecError, quote
-from nnspec.document.aliases import Aliases
-from nnspec.document.lift import Lift, find_lifts
-from nnspec.document.scalars import resolve
-from nnspec.document.tree import Node, Placed, Span, Tree, is_neurons, is_weights
+from nnspec.document.parse.aliases import Aliases
+from nnspec.document.parse.fast_numbers import Lift, find_lifts
+from nnspec.document.parse.scalars import resolve
+from nnspec.document.parse.tree import Node, Placed, Span, Tree, is_neurons, is_weights
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 

@@ -1,7 +1,7 @@
-"""Mending a YAML syntax error in memory, so that the same run can find the file's other mistakes.
+"""Repairing a YAML syntax error in memory, so that the same run can find the file's other mistakes.
 
-A parser often gives up some way past the mistake. So each slip that might be the cause is undone in turn, and the one
-that leaves the soundest file is reported.
+A parser often gives up some way past the mistake. So each possible repair is tried in turn, and the one that leaves the
+fewest faults is reported.
 """
 
 from __future__ import annotations
@@ -14,10 +14,9 @@ from itertools import takewhile
 import orjson
 
 from nnspec.diagnostics import Fault, NnspecError
-from nnspec.document.parser import Unreadable, parse
-from nnspec.document.repair import Slip, lines_up_to
-from nnspec.document.slips import slips, unexplained
-from nnspec.document.tree import Placed, Tree
+from nnspec.document.hints.syntax_hints import Repair, lines_up_to, possible_repairs, unexplained
+from nnspec.document.parse.parser import Unreadable, parse
+from nnspec.document.parse.tree import Placed, Tree
 
 _REPAIR_BUDGET = 2**23  # Characters that attempts at mending may parse in all.
 _MOST_REPAIRS = 10
@@ -27,7 +26,7 @@ _OLD_LINE_BREAKS = "\x85\u2028\u2029"
 @dataclass
 class Parsed:
     tree: Tree | None = None
-    """If the text parses, or could be mended."""
+    """If the text parses, or could be repaired."""
     errors: list[tuple[Placed, str]] = field(default_factory=list)
     """Each with the text in which it was found."""
     guessed: bool = False
@@ -42,16 +41,16 @@ def parse_with_repairs(text: str, count_faults: Callable[[Tree], int], fast: boo
     if at := text.find("\n\ufeff") + 1:  # libyaml would skip it, but count it as indentation.
         fault = Fault("encoding", (), "this line starts with a byte order mark", "remove that invisible character")
         return Parsed(None, [(Placed(fault, (at, at + 1)), text)])
-    parsed, mender = Parsed(), _Mender(count_faults, fast)
+    parsed, repairer = Parsed(), _Repairer(count_faults, fast)
     while isinstance(result := _attempt(text, fast), Unreadable):
-        slip = mender.best(text, result) if len(parsed.errors) < _MOST_REPAIRS else None
-        if slip is None:
-            evident = next((suspect.placed for suspect in slips(text, result) if not suspect.is_guess), None)
+        repair = repairer.best(text, result) if len(parsed.errors) < _MOST_REPAIRS else None
+        if repair is None:
+            evident = next((propose.placed for propose in possible_repairs(text, result) if not propose.is_guess), None)
             parsed.errors.append((evident or unexplained(text, result), text))
             return parsed
-        parsed.errors.append((slip.placed, text))
-        parsed.guessed |= slip.is_guess
-        text = slip.undone(text)
+        parsed.errors.append((repair.placed, text))
+        parsed.guessed |= repair.is_guess
+        text = repair.applied_to(text)
     parsed.tree = result
     return parsed
 
@@ -68,32 +67,32 @@ def key_in_json_list(text: str) -> Placed | None:
     return None
 
 
-class _Mender:
+class _Repairer:
     def __init__(self, count_faults: Callable[[Tree], int], fast: bool) -> None:
         self._count_faults, self._fast = count_faults, fast
         self._budget = _REPAIR_BUDGET
 
-    def best(self, text: str, stop: Unreadable) -> Slip | None:
-        """The slip whose repair lets the parser read furthest, then the most evident, then the cleanest."""
+    def best(self, text: str, stop: Unreadable) -> Repair | None:
+        """The repair that lets the parser read furthest, then the most evident, then the cleanest."""
         best, record = None, (0, False, 0)
-        for slip in takewhile(lambda _: self._budget >= len(text), slips(text, stop)):
-            if slip.repair is None:
+        for repair in takewhile(lambda _: self._budget >= len(text), possible_repairs(text, stop)):
+            if repair.replacement is None:
                 continue
-            mended = slip.undone(text)
-            outcome = self._attempt(mended)
+            repaired = repair.applied_to(text)
+            outcome = self._attempt(repaired)
             reach = len(text)
             if isinstance(outcome, Unreadable):
-                reach = mended.count("\n", 0, outcome.offset)
+                reach = repaired.count("\n", 0, outcome.offset)
                 # A wrong guess tends to move the error down by a line.
-                if reach <= text.count("\n", 0, stop.offset) + slip.is_guess:
+                if reach <= text.count("\n", 0, stop.offset) + repair.is_guess:
                     continue
                 # Judge it by what stands before the next mistake, which may be a line above the next error.
-                cut = lines_up_to(mended, outcome.offset, 2)[-1:] or [(0, 0)]
-                outcome = self._attempt(mended[: cut[0][0]])
+                cut = lines_up_to(repaired, outcome.offset, 2)[-1:] or [(0, 0)]
+                outcome = self._attempt(repaired[: cut[0][0]])
             faults = len(text) if isinstance(outcome, Unreadable) else self._count_faults(outcome)
-            score = (reach, not slip.is_guess, -faults)
+            score = (reach, not repair.is_guess, -faults)
             if score > record:
-                best, record = slip, score
+                best, record = repair, score
             if (reach, faults) == (len(text), 0):
                 return best
         # With the budget spent, a better guess may be among those not tried.

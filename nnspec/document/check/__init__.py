@@ -1,0 +1,1 @@
+"""From a tree to a network, or to the findings that say why there is none."""

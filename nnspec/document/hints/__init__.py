@@ -1,0 +1,1 @@
+"""What the author of a faulty file probably meant, and what to call the place."""

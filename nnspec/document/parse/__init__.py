@@ -1,0 +1,1 @@
+"""From bytes to a tree: the data of a YAML or JSON file, with its positions and comments."""

@@ -1,0 +1,1 @@
+"""From a network and its comments to the canonical text."""

@@ -1,8 +1,0 @@
-nnspec: 1
-topology: [2, 2]
-classes: [maybe, true]
-layers:
-  - activation: identity
-    neurons:
-      - weights: [0.5, -1.25]
-      - weights: [1.5, 0.75]
