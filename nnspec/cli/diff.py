@@ -4,9 +4,11 @@ import json
 
 import click
 
-from nnspec.cli.common import example, from_option, report
+from nnspec.cli.common import example, from_option, note, report
+from nnspec.cli.table_options import table_options
 from nnspec.diagnostics import NnspecError, printable
 from nnspec.files import STANDARD_STREAM, display_name
+from nnspec.tables.options import ReadOptions
 
 
 @click.command(
@@ -30,6 +32,7 @@ from nnspec.files import STANDARD_STREAM, display_name
     help="Pass only if no output moved more than X, no label flipped, and inputs, outputs and classes are the same. "
     "Without --data, that must be proven.",
 )
+@table_options
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -39,6 +42,7 @@ def command(
     data: str | None,
     style: str,
     max_change: float | None,
+    table: ReadOptions,
 ) -> None:
     """Show what changed between two models, in weights and in behaviour.
 
@@ -54,15 +58,18 @@ def command(
     if [old, new, data].count(STANDARD_STREAM) > 1:
         raise click.UsageError("standard input can be read only once")
     rows = None
+    notes: list[str] = []
     if data is not None:
         from nnspec.tables.read.reader import read_cells
 
-        rows = Data(display_name(data), lambda net: read_cells(data, net))
+        rows = Data(display_name(data), lambda net: read_cells(data, net, table, notes))
     try:
         result = diff(load(old, source_format), load(new, source_format), rows)
     except NnspecError as caught:  # Exit code 1 means that there is a difference.
         report(caught.diagnostics)
         ctx.exit(2)
+    for line in dict.fromkeys(notes):
+        note(line)
     violations = [] if max_change is None else result.violations(max_change)
     if style == "json":
         gate = None if max_change is None else {"max_change": max_change, "violations": violations}

@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import os
+
 import click
 
 from nnspec.cli.common import example, note, report
 from nnspec.diagnostics import in_file
-from nnspec.files import STANDARD_STREAM, output_name, read_source, write_atomically
+from nnspec.files import STANDARD_STREAM, output_name, read_source, rewrite, with_line_ends_of, write_atomically
 
 
 @click.command(
@@ -33,9 +35,17 @@ def command(
     target = output or ours
     name = name or output_name(target)
     with in_file(name):
-        merged = merge(read_source(base), read_source(ours), read_source(theirs), name, marker_size)
-    write_atomically(target, merged.data)
+        sources = {path: read_source(path) for path in (base, ours, theirs)}
+        merged = merge(sources[base], sources[ours], sources[theirs], name, marker_size)
+    if read := [source for path, source in sources.items() if _same_file(path, target)]:
+        rewrite(target, read[0], with_line_ends_of(sources[ours].data, merged.data))
+    else:
+        write_atomically(target, with_line_ends_of(sources[ours].data, merged.data))
     for line in merged.notes:
         note(f"{name}: {line}")
     report(merged.conflicts)
     ctx.exit(int(bool(merged.conflicts)))
+
+
+def _same_file(one: str, other: str) -> bool:
+    return STANDARD_STREAM not in (one, other) and os.path.realpath(one) == os.path.realpath(other)

@@ -89,7 +89,7 @@ def _add_attributes(path: Path) -> bool:
         return False
     end = b"\r\n" if b"\r\n" in content else b"\n"
     unfinished = bool(content) and not content.endswith(b"\n")
-    write_atomically(path, content + end * unfinished + ATTRIBUTES.encode() + end)
+    write_atomically(path, content + (end if unfinished else b"") + ATTRIBUTES.encode() + end, content or None)
     return True
 
 

@@ -139,6 +139,13 @@ def test_behaviour_on_data_goes_by_name(command, tmp_path):
     assert result["behaviour"]["sampled_on"].startswith("3 rows of ")
 
 
+def test_data_takes_the_options_of_a_table(command, tmp_path):
+    (tmp_path / "rows.csv").write_text("a;b\n1,500;0\n")
+    options = "--data", tmp_path / "rows.csv", "--decimal", ",", "--format", "json"
+    result = json.loads(command(linear([[1, 0]]), linear([[2, 0]]), *options).stdout)
+    assert result["behaviour"]["outputs"][0]["largest"] == 1.5
+
+
 def test_categories_go_by_label_and_a_new_one_is_counted_apart():
     old = linear([[1, 2]], [Input("c", categories=["r", "g"])])
     assert diff(old, linear([[2, 1]], [Input("c", categories=["g", "r"])])).violations(0) == []

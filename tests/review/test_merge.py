@@ -402,6 +402,12 @@ def test_the_result_goes_to_ours_or_to_out(merge_files):
     assert (result.exit_code, result.stdout, ours) == (0, want, versions[1])
 
 
+def test_line_ends_stay(merge_files):
+    versions = BASE, edited(BASE, "0.21", "0.5"), edited(BASE, "0.22", "0.6")
+    _, ours = merge_files(*(text.replace("\n", "\r\n") for text in versions))
+    assert ours == edited(BASE, "0.21, 0.22", "0.5, 0.6").replace("\n", "\r\n")
+
+
 def test_json_stays_json(merge_files):
     versions = BASE, edited(BASE, "0.21", "0.5"), edited(BASE, "0.22", "0.6")
     _, ours = merge_files(*(dumps(loads(text), "json") for text in versions))
