@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from nnspec.core.columns import plain_number, plain_points
 from nnspec.diagnostics import closest, error, quote
-from nnspec.program.arrays import Array
 from nnspec.program.functions import FUNCTIONS
 
 _OTHER_NAMES = {
@@ -24,6 +24,13 @@ _OTHER_NAMES = {
     "threshold": "write 'step'",
     "heaviside": "write 'step'",
     "none": "write 'identity'",
+    "purelin": "write 'identity'",
+    "hardlim": "write {function: step, inclusive: true}",
+    "hardlims": "write {function: step, low: -1, inclusive: true}",
+    "poslin": "write 'relu'",
+    "satlin": "write {function: clamp, min: 0}",
+    "satlins": "write 'clamp'",
+    "radbas": "write 'gaussian'",
 }
 
 
@@ -43,7 +50,7 @@ class Activation:
             raise error("unknown-key", f"{function} has no parameter {quote(key)}", f"it takes {', '.join(defaults)}")
         try:
             values = _typed(defaults | settings)
-        except (TypeError, ValueError, IndexError):
+        except (TypeError, ValueError, IndexError, OverflowError):
             raise error("invalid-value", f"{function} cannot take the settings {quote(settings)}") from None
         object.__setattr__(self, "function", function)
         object.__setattr__(self, "sharpness", values.pop("sharpness"))
@@ -65,17 +72,6 @@ class Activation:
             defaults["sharpness"] = None
         values = {"sharpness": self.sharpness, **dict(self.parameters)}
         return {key: value for key, value in values.items() if value != defaults[key]}
-
-    @property
-    def gain(self) -> float:
-        return self.sharpness * FUNCTIONS[self.function].gain
-
-    def steps(self, weights: int, sign: float = 1.0) -> list[Callable[[Array], object]]:
-        """The in-place operations that turn sums, times `sign`, into values, for neurons with `weights` weights."""
-        arguments = {"weights": weights} if self.function == "mean" else dict(self.parameters)
-        apply = FUNCTIONS[self.function].apply
-        sharpen = [partial(_multiply, self.gain * sign)] if self.gain != sign else []
-        return [*sharpen, partial(apply, **arguments) if arguments else apply]
 
     def __str__(self) -> str:
         settings = ", ".join(f"{key}={json.dumps(value)}" for key, value in self.settings().items())
@@ -123,15 +119,17 @@ def _defaults(function: str) -> dict[str, Any]:
 
 def _typed(values: dict[str, Any]) -> dict[str, Any]:
     if "points" in values:
-        points = tuple((float(x), float(y)) for x, y in values["points"])
-        below, above = _end_values(points) if values["outside"] is None else values["outside"]
-        return {"sharpness": float(values["sharpness"]), "points": points, "outside": (float(below), float(above))}
-    return {key: bool(value) if key == "inclusive" else float(value) for key, value in values.items()}
+        points = plain_points(values["points"])
+        below, above = map(plain_number, _end_values(points) if values["outside"] is None else values["outside"])
+        return {"sharpness": plain_number(values["sharpness"]), "points": points, "outside": (below, above)}
+    return {key: _flag(value) if key == "inclusive" else plain_number(value) for key, value in values.items()}
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise TypeError
+    return bool(value)
 
 
 def _end_values(points: Sequence[Sequence[float]]) -> tuple[float, float]:
     return points[0][1], points[-1][1]
-
-
-def _multiply(factor: float, u: Array) -> None:
-    np.multiply(u, factor, u)

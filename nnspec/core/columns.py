@@ -1,21 +1,75 @@
-"""A network's input and output columns, and the scaling between raw values and neurons."""
+"""A network's input and output columns, their labels, and its examples."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
+from nnspec.diagnostics import closest, error, quote
+from nnspec.engine.reference import NUMPY
 from nnspec.program.arrays import Array
-from nnspec.program.functions import Points
+from nnspec.program.functions import INVERSES, TRANSFORMS
+from nnspec.program.primitives import Points
 
-Label = str | int
+Label = str | int | bool
+"""Python takes True for 1, so compare labels by their `label_text` where that matters."""
 Cell = float | Label | None
 """A raw input value: a number, a category's label, or None for a missing one."""
+Interval = tuple[float | None, float | None]
 
-NO_CLIP = (None, None)
+NO_CLIP = OPEN = (None, None)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A column's `transform`. `power` is the file's `lambda`."""
+
+    function: str
+    power: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.function, str) or self.function not in TRANSFORMS:
+            guess = closest(str(self.function), TRANSFORMS)
+            advice = f"did you mean '{guess}'?" if guess else f"the transforms are {', '.join(TRANSFORMS)}"
+            raise error("unknown-function", f"there is no transform {quote(self.function)}", advice)
+        if bool(TRANSFORMS[self.function].parameters) != (self.power is not None):
+            raise error("invalid-value", f"{self.function} {'needs a' if self.power is None else 'takes no'} `lambda`")
+        _convert(self, "power", "a number", _optional_number)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {} if self.power is None else {"power": self.power}
+
+    @property
+    def data(self) -> Any:
+        """As a model file gives it."""
+        return self.function if self.power is None else {"function": self.function, "lambda": self.power}
+
+    @property
+    def takes(self) -> str:
+        """Its domain, in words."""
+        low, _ = TRANSFORMS[self.function].domain(**self.parameters)
+        if low == -math.inf:
+            return "any number"
+        return f"values above {low:g}" if np.isnan(self.apply(low)) else f"values of {low:g} or more"
+
+    @np.errstate(all="ignore")
+    def apply(self, raw: Any) -> Any:
+        """NaN for a value outside the domain."""
+        return TRANSFORMS[self.function].formula(NUMPY, np.asarray(raw, np.float64), **self.parameters)
+
+    @np.errstate(all="ignore")
+    def undo(self, transformed: Any) -> Any:
+        """NaN for a value that the transform cannot produce."""
+        return INVERSES[self.function].formula(NUMPY, np.asarray(transformed, np.float64), **self.parameters)
+
+    def __str__(self) -> str:
+        return self.function if self.power is None else f"{self.function}(lambda={self.power})"
 
 
 @dataclass(frozen=True)
@@ -26,45 +80,62 @@ class Column:
     offset: float = 0.0
     scale: float = 1.0
     points: Points = ()
-    """Pairs of (raw, scaled), in place of `offset` and `scale`."""
+    """Pairs of (raw, scaled), in place of `offset` and `scale`. Under a transform, raw means transformed."""
+    transform: Transform | None = field(default=None, kw_only=True)
+    """May be given as in a model file, by a name or a mapping."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "name", str(self.name))
-        object.__setattr__(self, "offset", float(self.offset))
-        object.__setattr__(self, "scale", float(self.scale))
-        object.__setattr__(self, "points", tuple((float(raw), float(scaled)) for raw, scaled in self.points))
+        _convert(self, "name", "text", str)
+        _convert(self, "offset", "a number", plain_number)
+        _convert(self, "scale", "a number", plain_number)
+        _convert(self, "points", "pairs of numbers", plain_points)
+        _convert(self, "transform", "a name, or a mapping with `function` and `lambda`", _transform)
 
     @property
     def is_scaled(self) -> bool:
+        """Whether it has an offset, a scale or points. A transform does not count."""
         return bool(self.points) or (self.offset, self.scale) != (0.0, 1.0)
 
-    def to_scaled(self, raw: Array) -> Array:
-        return _along(self.points, raw) if self.points else (raw - self.offset) / self.scale
+    @property
+    def inverse_points(self) -> Points:
+        """Pairs of (scaled, raw), in rising order."""
+        return tuple(sorted((scaled, raw) for raw, scaled in self.points))
 
-    def to_raw(self, scaled: Array) -> Array:
-        if self.points:
-            return _along(tuple(sorted((y, x) for x, y in self.points)), scaled)
-        return scaled * self.scale + self.offset
+    def to_scaled(self, raw: Any) -> Any:
+        """By the points, or the offset and scale, alone."""
+        return NUMPY.along(raw, self.points) if self.points else (raw - self.offset) / self.scale
+
+    def to_raw(self, scaled: Any) -> Any:
+        return NUMPY.along(scaled, self.inverse_points) if self.points else scaled * self.scale + self.offset
 
 
 @dataclass(frozen=True)
 class Output(Column):
-    """An output: the raw value is its neuron's value * scale + offset."""
+    """An output: its neuron's value * scale + offset, and then the inverse of `transform`."""
 
 
 @dataclass(frozen=True)
 class Input(Column):
-    """An input column: `missing` stands in, `clip` bounds, and the neuron gets (x - offset) / scale."""
+    """An input column: `missing` stands in, `clip` bounds, `transform` applies, and then (x - offset) / scale."""
 
     missing: Cell = None
-    clip: tuple[float | None, float | None] = NO_CLIP
+    clip: Interval = OPEN
     categories: tuple[Label, ...] = ()
+    range: Interval = field(default=OPEN, kw_only=True)
+    """The raw values that the model is meant for. It changes no output."""
+    unknown: Label | None = field(default=None, kw_only=True)
+    """The category that stands in for any label that is not listed."""
+    _has_booleans: bool = field(default=False, init=False, repr=False)
+    """Makes the categories false and true compare unequal to 0 and 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "clip", tuple(None if bound is None else float(bound) for bound in self.clip))
-        object.__setattr__(self, "categories", tuple(map(plain_label, self.categories)))
-        object.__setattr__(self, "missing", self.plain_cell(self.missing))
+        _convert(self, "clip", "[low, high]", plain_interval)
+        _convert(self, "range", "[low, high]", plain_interval)
+        _convert(self, "categories", "a list of labels", plain_labels)
+        vars(self)["_has_booleans"] = bool in map(type, self.categories)
+        _convert(self, "missing", "a number or a label", self.plain_cell)
+        _convert(self, "unknown", "a label", self.plain_cell)
 
     @property
     def width(self) -> int:
@@ -74,21 +145,41 @@ class Input(Column):
     @property
     def bounds(self) -> tuple[float, float]:
         """`clip`, with infinities for its open ends."""
-        low, high = self.clip
-        return -np.inf if low is None else low, np.inf if high is None else high
+        return closed(self.clip)
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """`range`, each open end taken from `clip`, and else infinite."""
+        low, high = (bound if end is None else end for end, bound in zip(self.range, self.bounds, strict=True))
+        return low, high
 
     @property
     def missing_cell(self) -> float:
         """`missing` as a cell: a number or a category's position, and NaN if there is none."""
-        if self.missing is None:
-            return np.nan
-        return self.categories.index(self.missing) if self.categories else float(self.missing)
+        cell = self.position(self.missing) if self.categories else self.missing
+        return math.nan if cell is None else float(cell)
+
+    def position(self, label: Cell) -> int | None:
+        """Of a label as the model spells it. Cells of tables, which are spelt more freely, go through `rows`."""
+        return self._positions.get((type(label), label))
+
+    def outside_transform(self, raw: Any) -> Any:
+        """Which of these numbers, once clipped, `transform` cannot take."""
+        transformed = self.transform.apply(np.clip(raw, *self.bounds)) if self.transform else raw
+        return np.isnan(transformed) & ~np.isnan(raw)
 
     def plain_cell(self, value: Cell) -> Cell:
-        """One spelling for each value: a float in a numeric column, and a whole number as an integer label."""
-        if self.categories or value is None or isinstance(value, str):
-            return None if value is None else plain_label(value)
-        return float(value)
+        """One spelling for each value: a float in a numeric column, and else the label as `categories` has it."""
+        if value is None or isinstance(value, str):
+            return None if value is None else str(value)
+        if not self.categories and not isinstance(value, bool | np.bool_):
+            return float(value)
+        label = plain_label(value)
+        return bool(label) if label in (0, 1) and self.position(bool(label)) is not None else label
+
+    @cached_property
+    def _positions(self) -> dict[tuple[type, Cell], int]:
+        return {(type(label), label): position for position, label in enumerate(self.categories)}
 
 
 @dataclass(frozen=True)
@@ -97,6 +188,43 @@ class Example:
 
     input: tuple[Cell, ...]
     output: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleTable(Sequence[Example]):
+    """Examples of numbers alone, kept in two arrays, since a million objects would be slow to make.
+
+    NaN is a missing input, and a row of NaN stands for no outputs.
+    """
+
+    inputs: Array
+    outputs: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(ExampleTable(self.inputs[index], self.outputs[index]))
+        return _example(self.inputs[index].tolist(), self.outputs[index].tolist())
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(_example, self.inputs.tolist(), self.outputs.tolist())
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, ExampleTable):
+            pairs = (self.inputs, other.inputs), (self.outputs, other.outputs)
+            return all(np.array_equal(mine, theirs, equal_nan=True) for mine, theirs in pairs)
+        return isinstance(other, tuple) and len(self) == len(other) and tuple(self) == other
+
+    def __add__(self, other: Iterable[Example]) -> tuple[Example, ...]:
+        return (*self, *other)
+
+    def __radd__(self, other: Iterable[Example]) -> tuple[Example, ...]:
+        return (*other, *self)
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
 
 
 @lru_cache(maxsize=8)
@@ -109,16 +237,73 @@ def all_floats(values: Iterable[object]) -> bool:
     return set(map(type, values)) == {float}
 
 
+def label_text(label: object) -> str:
+    """A label as files and tables spell it."""
+    return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
+
+
+def closed(interval: Interval) -> tuple[float, float]:
+    """With infinities for the open ends."""
+    low, high = interval
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+# The plain_ functions turn what callers pass, numpy's types included, into built-in values. They raise TypeError or
+# ValueError for anything else.
+
+
 def plain_label(value: float | Label) -> Label:
-    """A label as a built-in type, whichever of numpy's it came as. A whole float is an integer."""
-    if isinstance(value, str | bool | np.bool_) or not float(value).is_integer():
-        return str(value)
-    return int(value)
+    """A whole float is an integer."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    return str(value) if isinstance(value, str) or not float(value).is_integer() else int(value)
 
 
-def _along(points: Points, x: Array) -> Array:
-    """Straight lines between points whose first coordinates rise, continued past both ends."""
-    xs, ys = np.array(points).T
-    segment = np.clip(np.searchsorted(xs, x, side="right") - 1, 0, len(xs) - 2)
-    result: Array = ys[segment] + (x - xs[segment]) / np.diff(xs)[segment] * np.diff(ys)[segment]
-    return result
+def plain_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    if isinstance(labels, str):
+        raise TypeError
+    return tuple(map(plain_label, labels))
+
+
+def plain_number(value: Any) -> float:
+    if isinstance(value, str):
+        raise TypeError
+    return float(value)
+
+
+def plain_points(points: Iterable[Iterable[float]]) -> Points:
+    return tuple((plain_number(x), plain_number(y)) for x, y in points)
+
+
+def plain_interval(ends: Iterable[float | None] | None) -> Interval:
+    low, high = OPEN if ends is None else ends
+    return _optional_number(low), _optional_number(high)
+
+
+def checked(value: Any, subject: str, wanted: str, convert: Callable[[Any], Any]) -> Any:
+    """Convert an argument, or say what it should have been."""
+    try:
+        return convert(value)
+    except (TypeError, ValueError, OverflowError):
+        raise error("wrong-type", f"{subject} must be {wanted}, not {quote(value)}") from None
+
+
+def _convert(owner: object, key: str, wanted: str, convert: Callable[[Any], Any]) -> None:
+    vars(owner)[key] = checked(vars(owner)[key], f"`{key}`", wanted, convert)
+
+
+def _optional_number(value: Any) -> float | None:
+    return None if value is None else plain_number(value)
+
+
+def _transform(spec: Any) -> Transform | None:
+    if isinstance(spec, Mapping):
+        if spec.keys() - {"function", "lambda"}:
+            raise ValueError
+        return Transform(spec.get("function", ""), spec.get("lambda"))
+    return spec if spec is None or isinstance(spec, Transform) else Transform(spec)
+
+
+def _example(cells: list[float], outputs: list[float]) -> Example:
+    expected = tuple(outputs) if outputs and not math.isnan(outputs[0]) else None
+    return Example(tuple(None if math.isnan(cell) else cell for cell in cells), expected)

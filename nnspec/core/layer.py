@@ -1,23 +1,32 @@
-"""A fully connected layer."""
+"""A layer of neurons, and which earlier layers it reads."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
+from operator import index as whole_number
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.core.activations import Chain, ChainLike, chain, describe
-from nnspec.diagnostics import count, error
+from nnspec.core.columns import checked
+from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.program.arrays import Array, frozen_array
+
+Wiring = Literal["dense", "one_to_one"]
+INPUTS = -1
+"""Among the positions of layers, that of the input neurons."""
+INPUTS_NAME = "inputs"
+"""What `sources` calls them."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Layer:
-    """Neurons that each read the whole layer before. Empty names stand for defaults, which `Network` fills in."""
+    """Neurons that read earlier layers. Empty names stand for defaults, which `Network` fills in."""
 
     weights: Array
     """(neurons, inputs): a row for each neuron, as in a model file."""
@@ -28,29 +37,40 @@ class Layer:
     """The neurons' names."""
     overrides: Mapping[int, Chain]
     """The activations of the neurons that have their own, by position."""
+    sources: tuple[str, ...]
+    """The names of the layers that it reads. Empty for the default, which is the layer before."""
+    wiring: Wiring
 
     def __init__(
         self,
         weights: ArrayLike,
-        thresholds: ArrayLike | None,
-        activation: ChainLike,
+        thresholds: ArrayLike | None = None,
+        activation: ChainLike = (),
         name: str = "",
         names: Sequence[str] = (),
         overrides: Mapping[int, ChainLike] | None = None,
+        *,
+        sources: Sequence[str] = (),
+        wiring: Wiring = "dense",
     ) -> None:
+        if wiring not in ("dense", "one_to_one"):
+            raise error("invalid-value", f"wiring is dense or one_to_one, not {quote(wiring)}")
         matrix = frozen_array(weights, 2, "a layer's weights")
         size = len(matrix)
         shared = chain(activation)
-        own = {index: chain(spec) for index, spec in sorted((overrides or {}).items())}
+        given = checked(overrides or {}, "`overrides`", "a mapping from positions to activations", _by_position)
+        own = {index: chain(spec) for index, spec in given}
         # A repeat of the layer's activation says nothing, unless it is layer-wide, which the rules reject.
         own = {index: steps for index, steps in own.items() if steps != shared or any(a.layer_wide for a in steps)}
         vars(self).update(
             weights=matrix,
-            thresholds=frozen_array(np.zeros(size) if thresholds is None else thresholds, 1, "a layer's thresholds"),
+            thresholds=_thresholds(thresholds, size),
             activation=shared,
             name=str(name),
-            names=tuple(map(str, names)) or ("",) * size,
+            names=checked(names, "`names`", "a list of names", _texts) or ("",) * size,
             overrides=MappingProxyType(own),
+            sources=checked(sources, "`sources`", "a list of layers' names", _texts),
+            wiring=wiring,
         )
         if len(self.thresholds) != size or len(self.names) != size or not all(0 <= i < size for i in own):
             raise error("neuron-count", f"thresholds, names and overrides must fit the layer's {count(size, 'neuron')}")
@@ -85,17 +105,20 @@ class Layer:
         """What messages call a neuron: `hidden1.n2`."""
         return f"{self.name}.{self.names[neuron]}"
 
-    def named(self, name: str, names: tuple[str, ...]) -> Layer:
+    def named(self, name: str, names: tuple[str, ...], sources: tuple[str, ...] | None = None) -> Layer:
         """The same layer under other names, without copying its numbers."""
         twin = object.__new__(Layer)
-        vars(twin).update(vars(self), name=name, names=names)
+        vars(twin).update(vars(self), name=name, names=names, sources=self.sources if sources is None else sources)
         return twin
 
     def replace(self, **changes: Any) -> Layer:
         return Layer(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
 
-    def _settings(self) -> tuple[Any, ...]:
-        return self.activation, self.name, self.names, dict(self.overrides)
+    def _settings(self) -> dict[str, Any]:
+        """All but the numbers."""
+        return {field.name: getattr(self, field.name) for field in fields(self)[2:]} | {
+            "overrides": dict(self.overrides)
+        }
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -109,7 +132,38 @@ class Layer:
         return hash((self.name, self.names, self.activation))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Layer, (self.weights, self.thresholds, *self._settings())
+        return partial(Layer, **self._settings()), (self.weights, self.thresholds)
 
     def __repr__(self) -> str:
         return f"<Layer {self.name}: {self.inputs} -> {self.size}, {describe(self.activation)}>"
+
+
+def find_sources(names: Sequence[str], sources: Sequence[Sequence[str]]) -> list[tuple[int, ...]]:
+    """For layers with these names and `sources`, the positions that each reads. Wrong names are left out."""
+    earlier = {INPUTS_NAME: INPUTS}
+    found = []
+    for index, (name, given) in enumerate(zip(names, sources, strict=True)):
+        found.append(tuple(earlier[source] for source in given if source in earlier) if given else (index - 1,))
+        earlier.setdefault(name, index)
+    return found
+
+
+def _thresholds(values: ArrayLike | None, size: int) -> Array:
+    """A column of them, as MATLAB and many courses keep a bias, is as good as a list."""
+    what = "a layer's thresholds"
+    try:
+        return frozen_array(np.zeros(size) if values is None else values, 1, what)
+    except NnspecError:
+        if np.shape(np.asarray(values, object)) != (size, 1):
+            raise
+        return frozen_array(np.ravel(values), 1, what)  # type: ignore[arg-type]
+
+
+def _texts(values: Iterable[object]) -> tuple[str, ...]:
+    if isinstance(values, str):
+        raise TypeError
+    return tuple(map(str, values))
+
+
+def _by_position(overrides: Mapping[int, ChainLike]) -> list[tuple[int, ChainLike]]:
+    return sorted({whole_number(position): spec for position, spec in dict(overrides).items()}.items())

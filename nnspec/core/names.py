@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nnspec.core.columns import Input, Label, Output, default_inputs
-from nnspec.core.layer import Layer
+from nnspec.core.columns import Input, Label, Output, default_inputs, label_text
+from nnspec.core.layer import INPUTS_NAME, Layer
 
 
 def default_layer_name(index: int, layers: int) -> str:
@@ -20,7 +20,7 @@ def default_neuron_name(index: int) -> str:
 def default_output_names(count: int, classes: Sequence[Label]) -> list[str]:
     """Each output's class, the second for a single output, else y1, y2 and so on."""
     if len(classes) == max(count, 2):
-        return [str(label) for label in classes[len(classes) - count :]]
+        return [label_text(label) for label in classes[len(classes) - count :]]
     return [f"y{number}" for number in range(1, count + 1)]
 
 
@@ -39,7 +39,10 @@ def name_layers(layers: Sequence[Layer], outputs: Sequence[Output], classes: Seq
         elif not all(names):
             names = tuple(name or default_neuron_name(i) for i, name in enumerate(names))
         named.append(layer.named(layer.name or default_layer_name(index, len(layers)), names))
-    return tuple(named)
+    before = [INPUTS_NAME, *(layer.name for layer in named)]
+    if INPUTS_NAME in before[1:]:  # Then `sources` is ambiguous, and stays for the rules to report.
+        return tuple(named)
+    return tuple(a.named(a.name, a.names, ()) if a.sources == (before[i],) else a for i, a in enumerate(named))
 
 
 def name_outputs(outputs: Sequence[Output], names: Sequence[str]) -> tuple[Output, ...]:

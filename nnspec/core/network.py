@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -15,50 +14,50 @@ from nnspec import limits
 from nnspec.core import names
 from nnspec.core.activations import ChainLike
 from nnspec.core.checks import rules
-from nnspec.core.columns import Example, Input, Label, Output, all_floats, plain_label
-from nnspec.core.evaluator import Evaluator, LayerTrace, require_finite
+from nnspec.core.columns import (
+    Example,
+    ExampleTable,
+    Input,
+    Label,
+    Output,
+    all_floats,
+    checked,
+    plain_labels,
+    plain_number,
+)
+from nnspec.core.definition import Definition, Winner, input_width
+from nnspec.core.definition import Precision as Precision
+from nnspec.core.keys import DEFAULT_TOLERANCE as DEFAULT_TOLERANCE
+from nnspec.core.keys import KEYS, same
 from nnspec.core.layer import Layer
+from nnspec.core.lowering import lower
 from nnspec.core.rows.reader import RowReader
-from nnspec.diagnostics import NnspecError, count, error
-from nnspec.program.arrays import Array, frozen_array, to_float32
+from nnspec.diagnostics import Diagnostic, NnspecError, count, error, quote
+from nnspec.engine.evaluator import Evaluator, LayerTrace
+from nnspec.engine.gradient import gradients
+from nnspec.program.arrays import Array, all_finite, frozen_array, to_float32
+from nnspec.program.operations import Program
 
-Precision = Literal["float64", "float32"]
-DEFAULT_TOLERANCE = 1e-7
-_SETTINGS = (
-    "layers", "inputs", "outputs", "classes", "cutoff",
-    "name", "description", "metadata", "precision", "tolerance", "examples",
-)  # fmt: skip
+_ARGUMENTS = [key for key in KEYS["model"] if key.name not in ("nnspec", "topology")]
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Network:
+class Network(Definition):
     """A feed-forward network with its columns and examples. Call it on a row, or on many.
 
     The constructor fills in default names, rounds to `precision`, and raises `NnspecError` for whatever a model file
     would be rejected for. Only a reader that runs the rules itself passes `check=False`.
     """
 
-    layers: tuple[Layer, ...]
-    inputs: tuple[Input, ...]
-    outputs: tuple[Output, ...]
-    classes: tuple[Label, ...]
-    cutoff: float | None
-    """The cutoff in force, default included, for a single output with two classes."""
-    name: str | None
-    description: str | None
-    precision: Precision
-    tolerance: float
-    examples: tuple[Example, ...]
-    _metadata: dict[str, Any]
-
     def __init__(
         self,
         layers: Sequence[Layer],
         *,
-        inputs: Sequence[Input] | None = None,
-        outputs: Sequence[Output] = (),
+        inputs: Sequence[Input | str] | None = None,
+        outputs: Sequence[Output | str] = (),
         classes: Sequence[Label] = (),
         cutoff: float | None = None,
+        winner: Winner = "largest",
         name: str | None = None,
         description: str | None = None,
         metadata: Mapping[str, Any] | None = None,
@@ -67,27 +66,35 @@ class Network:
         examples: Sequence[Example] = (),
         check: bool = True,
     ) -> None:
+        layers = _list_of(Layer, layers, "layers")
         if not layers:
             raise error("layer-count", "a network needs at least one layer")
         limits.check_network(len(layers), sum(layer.weights.size + layer.size for layer in layers))
+        if sum(len(layer.sources) for layer in layers) > limits.SOURCES:
+            raise limits.exceeded("the network", limits.SOURCES, "sources")
         if precision == "float32":
             layers = [a.replace(weights=to_float32(a.weights), thresholds=to_float32(a.thresholds)) for a in layers]
-        labels = tuple(map(plain_label, classes))
-        named = names.name_layers(layers, outputs, labels)
-        columns = names.name_inputs(inputs, named[0].inputs)
+        labels = checked(classes, "`classes`", "a list of labels", plain_labels)
+        ends = _list_of(Output, outputs, "outputs")
+        named = names.name_layers(layers, ends, labels)
+        columns = names.name_inputs(
+            None if inputs is None else _list_of(Input, inputs, "inputs"), input_width(named[0])
+        )
         vars(self).update(
             layers=named,
             inputs=columns,
-            outputs=names.name_outputs(outputs, named[-1].names),
+            outputs=names.name_outputs(ends, named[-1].names),
             classes=labels,
+            winner=winner,
             name=name,
             description=description,
-            _metadata=deepcopy(dict(metadata or {})),
+            _metadata=_plain_data(checked(metadata or {}, "`metadata`", "a mapping", dict)),
             precision=precision,
-            tolerance=float(tolerance),
-            examples=tuple(_plain_examples(examples, columns)),
+            tolerance=checked(tolerance, "`tolerance`", "a number", plain_number),
+            examples=_plain_examples(examples, columns, named[-1].size, check),
         )
-        vars(self)["cutoff"] = self.default_cutoff if cutoff is None else float(cutoff)
+        given = None if cutoff is None else checked(cutoff, "`cutoff`", "a number", plain_number)
+        vars(self)["cutoff"] = self.default_cutoff if given is None else given
         if check and (faults := list(rules.faults(self))):
             raise NnspecError(fault.diagnostic() for fault in faults[: limits.DIAGNOSTICS])
 
@@ -104,32 +111,6 @@ class Network:
             raise error("weight-count", "a matrix needs a row for each input, and a last row of thresholds")
         return cls([Layer(a[:-1].T, a[-1], spec) for a, spec in zip(arrays, activations, strict=True)], **settings)
 
-    @property
-    def metadata(self) -> dict[str, Any]:
-        """A copy, so that the network stays as it is."""
-        return deepcopy(self._metadata)
-
-    @property
-    def topology(self) -> tuple[int, ...]:
-        return (self.layers[0].inputs, *(layer.size for layer in self.layers))
-
-    @property
-    def parameter_count(self) -> int:
-        return sum(layer.weights.size + layer.size for layer in self.layers)
-
-    @property
-    def default_cutoff(self) -> float | None:
-        last = self.layers[-1]
-        if len(self.classes) == 2 and last.size == 1 and not self.outputs[0].is_scaled:
-            return 0.5 if last.activation_of(0)[-1].function == "sigmoid" else None
-        return None
-
-    def source_names(self, layer: int) -> Sequence[str]:
-        """What each weight of a layer reads: a neuron of the layer before, an input, or `input=category`."""
-        if layer:
-            return self.layers[layer - 1].names
-        return [name for c in self.inputs for name in [f"{c.name}={label}" for label in c.categories] or [c.name]]
-
     def replace(self, **changes: Any) -> Network:
         """A checked copy with some of the constructor's arguments changed."""
         return Network(**self._settings() | changes)
@@ -141,7 +122,7 @@ class Network:
         outputs, surely_finite = evaluator.run_and_screen(cells)
         if not surely_finite:
             self.reader.check(cells)
-            require_finite(outputs, self.outputs)
+            self._require_finite(cells, outputs)
         return outputs
 
     def classify(self, x: Any, dtype: DTypeLike = "float64") -> Any:
@@ -154,14 +135,52 @@ class Network:
 
     def class_indices(self, outputs: Array) -> NDArray[np.intp]:
         """The position in `classes` of the winner, for each row of outputs."""
-        won = outputs.argmax(axis=-1) if self.cutoff is None else outputs[..., 0] > np.float64(self.cutoff)
-        return np.asarray(won, np.intp)
+        if self.cutoff is not None:
+            return np.asarray(outputs[..., 0] > np.float64(self.cutoff), np.intp)
+        return np.asarray(outputs.argmax(axis=-1) if self.winner == "largest" else outputs.argmin(axis=-1), np.intp)
 
     def trace(self, x: Any) -> list[LayerTrace]:
         """Every layer's sums and values. The last layer's are those before output scaling."""
-        outputs, layers = self._float64.trace(self.reader.read(x))
-        require_finite(outputs, self.outputs)
+        cells = self.reader.read(x)
+        outputs, layers = self._float64.trace(cells)
+        self._require_finite(cells, outputs)
         return layers
+
+    def gradient(self, x: Any) -> Array:
+        """How each output changes with each raw input: (outputs, inputs) for one row, or that for each of many."""
+        cells = self.reader.read(x)
+        self._require_finite(cells, self._float64.run(cells))
+        slopes = gradients(self.program, np.atleast_2d(cells))
+        if not all_finite(slopes):
+            row, output, column = np.argwhere(~np.isfinite(slopes))[0]
+            pair = f"{quote(self.outputs[output].name)} with {quote(self.inputs[column].name)}"
+            raise error("non-finite-output", f"row {row + 1}: the slope of {pair} is {slopes[row, output, column]}")
+        return slopes if cells.ndim == 2 else slopes[0]
+
+    def why_not_finite(self, cells: Array) -> Diagnostic:
+        """Why one row of checked cells has an output that is not finite. The caller says where the row is."""
+        for column, cell in zip(self.inputs, cells.tolist(), strict=True):
+            if column.transform and column.outside_transform(cell):
+                takes = f"{column.transform}, which takes {column.transform.takes}"
+                return Diagnostic(
+                    "bad-value", f"the input {quote(column.name)} is {cell}, outside its transform {takes}"
+                )
+        outputs, layers = self._float64.trace(cells)
+        index = int(np.isfinite(outputs).argmin())
+        output, value = self.outputs[index], outputs[index]
+        with np.errstate(all="ignore"):
+            scaled = output.to_raw(layers[-1].values[index])
+        if output.transform and np.isnan(value) and np.isfinite(scaled):
+            never = f"its transform {output.transform} never gives {scaled}"
+            message = f"the output {quote(output.name)} has no value, as {never}"
+        else:
+            message = f"the output {quote(output.name)} is {'too large for float32' if np.isfinite(value) else value}"
+        return Diagnostic("non-finite-output", message)
+
+    @cached_property
+    def program(self) -> Program:
+        """What the network computes, from cells to raw outputs."""
+        return lower(self)
 
     @cached_property
     def reader(self) -> RowReader:
@@ -178,17 +197,23 @@ class Network:
 
     @cached_property
     def _float64(self) -> Evaluator:
-        return Evaluator(self.inputs, self.layers, self.outputs, np.float64)
+        return Evaluator(self.program, [(layer.name, layer.names) for layer in self.layers], np.float64)
 
     @cached_property
     def _float32(self) -> Evaluator:
-        return Evaluator(self.inputs, self.layers, self.outputs, np.float32)
+        return Evaluator(self.program, [(layer.name, layer.names) for layer in self.layers], np.float32)
+
+    def _require_finite(self, cells: Array, outputs: Array) -> None:
+        if not all_finite(outputs):
+            row = int(np.isfinite(outputs).argmin()) // len(self.outputs)
+            cause = self.why_not_finite(np.atleast_2d(cells)[row])
+            raise error(cause.code, f"row {row + 1}: {cause.message}")
 
     def _settings(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _SETTINGS}
+        return {key.name: key.given(self) if key.setting else key.value(self) for key in _ARGUMENTS}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Network) and self._settings() == other._settings()
+        return isinstance(other, Network) and all(same(key.value(self), key.value(other)) for key in _ARGUMENTS)
 
     def __hash__(self) -> int:
         return hash((self.name, self.layers))
@@ -200,10 +225,61 @@ class Network:
         return f"<Network {self.name + ' ' if self.name else ''}{'-'.join(map(str, self.topology))}>"
 
 
-def _plain_examples(examples: Sequence[Example], inputs: Sequence[Input]) -> Iterator[Example]:
-    numeric = len(examples) and not any(column.categories for column in inputs)
-    for example in examples:
-        cells = tuple(example.input)
+def _list_of(kind: type, items: Any, key: str) -> list[Any]:
+    """Where a column is wanted, its name will do."""
+    if isinstance(items, Iterable) and not isinstance(items, str | Mapping):
+        found = [kind(item) if isinstance(item, str) and kind is not Layer else item for item in items]
+        if all(isinstance(item, kind) for item in found):
+            return found
+    raise error("wrong-type", f"`{key}` must be a list of {kind.__name__}, not {quote(items)}")
+
+
+def _plain_data(value: Any, depth: int = 0) -> Any:
+    """A copy of metadata, with built-in numbers in place of numpy's."""
+    if depth > limits.NESTING:
+        raise limits.exceeded("the metadata", limits.NESTING, "levels of nesting")
+    if isinstance(value, dict):
+        return {_plain_data(key): _plain_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim):
+        return [_plain_data(item, depth + 1) for item in value]
+    if isinstance(value, np.floating):
+        return float(str(value))  # The digits that the user saw, not those of the nearest float64.
+    return value.item() if isinstance(value, np.integer | np.bool_ | np.str_) else value
+
+
+def _plain_examples(examples: Any, inputs: Sequence[Input], outputs: int, from_python: bool) -> Sequence[Example]:
+    if isinstance(examples, ExampleTable) and _fits(examples, inputs, outputs):
+        return examples
+    numeric = not any(column.categories for column in inputs)
+
+    def plain_cell(column: Input, value: Any) -> Any:
+        """Python's True is the number 1. In a file, a boolean where a number belongs is left for the rules."""
+        cell = column.plain_cell(value)
+        return float(cell) if from_python and isinstance(cell, bool) and not column.categories else cell
+
+    def plain(example: Any) -> Example:
+        given, expected = (example.input, example.output) if isinstance(example, Example) else example
+        if isinstance(given, str | Mapping):
+            raise TypeError
+        cells = tuple(given)
         if len(cells) == len(inputs) and not (numeric and all_floats(cells)):
-            cells = tuple(map(Input.plain_cell, inputs, cells))
-        yield Example(cells, None if example.output is None else tuple(map(float, example.output)))
+            cells = tuple(map(plain_cell, inputs, cells))
+        return Example(cells, None if expected is None else tuple(map(plain_number, expected)))
+
+    wanted = "an Example, or a list of inputs and a list of outputs"
+    return tuple(checked(item, "an example", wanted, plain) for item in checked(examples, "`examples`", "a list", list))
+
+
+def _fits(table: ExampleTable, inputs: Sequence[Input], outputs: int) -> bool:
+    """Whether the rules have nothing to say of any example, so that none need be looked at alone."""
+    if not len(table) or (table.inputs.shape[1], table.outputs.shape[1]) != (len(inputs), outputs):
+        return False
+    if np.isinf(table.inputs).any() or np.isinf(table.outputs).any():
+        return False
+    has_gaps = np.asarray(np.isnan(table.inputs).any(axis=0))
+    return not any(
+        column.categories
+        or (gaps and column.missing is None)
+        or (column.transform and column.outside_transform(cells).any())
+        for column, gaps, cells in zip(inputs, has_gaps, table.inputs.T, strict=True)
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from nnspec.core.columns import Input
+from nnspec.core.columns import ExampleTable, Input
 from nnspec.core.network import Network
 from nnspec.program.arrays import Array
 
@@ -12,15 +12,20 @@ _MOST_EDGE_CELLS = 2**21
 
 
 def input_range(column: Input) -> tuple[float, float]:
-    """Where a numeric input's values are expected: its clip, else its points, else offset ± 3 scales, else -1 to 1."""
+    """Where a numeric input's values are expected: its range or clip, else its points, else offset ± 3 scales, else -1
+    to 1. Under a transform, the last three are transformed values.
+    """
     if column.points:
         low, high = column.points[0][0], column.points[-1][0]
     else:
         reach = 3 * abs(column.scale) if column.is_scaled else 1.0
         low, high = column.offset - reach, column.offset + reach
-    floor, ceiling = column.clip
+    if column.transform:
+        raw = column.transform.undo(np.linspace(low, high, 61))
+        raw = raw[np.isfinite(raw)]
+        low, high = (float(raw[0]), float(raw[-1])) if len(raw) > 1 else (1.0, 2.0)
     # Some formats spell "no bound" as a bound near the largest float. That says nothing about the values.
-    floor, ceiling = (None if bound is None or abs(bound) > 1e30 else bound for bound in (floor, ceiling))
+    floor, ceiling = (None if abs(bound) > 1e30 else bound for bound in column.domain)
     span = high - low
     if floor is not None:
         low, high = floor, high if high > floor else floor + span
@@ -30,6 +35,8 @@ def input_range(column: Input) -> tuple[float, float]:
 
 
 def example_cells(net: Network) -> Array:
+    if isinstance(net.examples, ExampleTable):
+        return net.examples.inputs
     return net.reader.read([e.input for e in net.examples]) if net.examples else np.empty((0, len(net.inputs)))
 
 

@@ -1,38 +1,38 @@
-"""Running blocks of rows on every core, each thread with memory of its own."""
+"""Running blocks of rows on every core."""
 
 from __future__ import annotations
 
-import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import numpy as np
-from numpy.typing import DTypeLike
-
-from nnspec.program.arrays import Array
-
-_MOST_SCRATCH_BYTES = 2**23
-_CACHE_LINE = 64
-_scratch = threading.local()
 _claim = threading.Lock()
 
 
-def run_on_cores(work: Callable[[], None], workers: int) -> None:
-    """Call `work`, which takes jobs until none is left, on this thread and, if the cores are free, on others."""
-    if workers == 1:
-        work()
-        return
+def share_out(work: Callable[[Iterator[slice]], bool], rows: int, block_rows: int) -> bool:
+    """Call `work` on this thread and, if the cores are free, on others. All take from one supply of blocks.
+
+    Returns whether every call returned true.
+    """
+    starts = range(0, rows, block_rows)
+    # Threads can share a `map`, but not a generator.
+    blocks = map(slice, starts, range(block_rows, rows + block_rows, block_rows))
+    if len(starts) < 2:
+        return work(blocks)
     with claim_cores() as claimed:
-        others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1 if claimed else 0)]
-        work()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        others = [
+            _pool(os.getpid()).submit(work, blocks) for _ in range(min(cores(), len(starts)) - 1 if claimed else 0)
+        ]
+        try:
+            mine = work(blocks)
+        finally:
+            deque(blocks, maxlen=0)  # After Ctrl-C, the others find nothing more to do.
+        return all([mine, *(other.cancel() or other.result() for other in others)])
 
 
 @contextmanager
@@ -49,18 +49,6 @@ def claim_cores() -> Iterator[bool]:
             yield True
     finally:
         _claim.release()
-
-
-def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An array that is this thread's until it asks again for the same purpose. Fresh memory is slow to touch."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size > _MOST_SCRATCH_BYTES:
-        return np.empty(shape, dtype)
-    memory = getattr(_scratch, purpose, None)
-    if memory is None or len(memory) < size:
-        memory = np.empty(size + _CACHE_LINE, np.uint8)
-        setattr(_scratch, purpose, memory := memory[-memory.ctypes.data % _CACHE_LINE :])
-    return np.ndarray(shape, dtype, memory)
 
 
 def cores() -> int:

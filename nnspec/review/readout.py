@@ -6,13 +6,10 @@ import csv
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
 from nnspec.core.columns import Cell, Input
-from nnspec.core.evaluator import LayerTrace
 from nnspec.core.network import Network
-from nnspec.core.scaling import InputScaling
 from nnspec.diagnostics import count, error, listing
+from nnspec.engine.evaluator import LayerTrace
 from nnspec.program.arrays import Array
 
 
@@ -32,8 +29,7 @@ class Readout:
 def read_out(net: Network, row: list[Cell]) -> Readout:
     cells = net.reader.read(row)
     outputs = net(row)
-    with np.errstate(all="ignore"):  # A neuron may overflow on the way to a finite output.
-        inputs = InputScaling(net.inputs).apply(cells)
+    inputs = net.evaluator().input_neurons(cells)
     raw = zip(net.inputs, net.reader.raw_row(cells), strict=True)
     given = tuple(cell for column, cell in raw for _ in range(column.width))
     return Readout(given, inputs, net.trace(row), outputs, int(net.class_indices(outputs)) if net.classes else None)

@@ -94,7 +94,7 @@ def test_a_step_does_not_turn_nan_into_a_number():
 
 def test_the_schema_and_the_docs_know_every_function_and_parameter():
     definitions = json.loads(schema_text())["$defs"]
-    assert definitions["functionName"]["enum"] == list(FUNCTIONS)
+    assert sorted(definitions["functionName"]["enum"]) == sorted(FUNCTIONS)
     parameters = {
         function: [key for key in branch["then"]["properties"] if key not in ("function", "sharpness")]
         for branch in definitions["settings"]["allOf"]

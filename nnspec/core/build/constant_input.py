@@ -25,6 +25,8 @@ def with_constant_input(net: Network) -> Network:
 
     Each layer that has thresholds somewhere after it gains a last, saturated neuron, which passes the 1 on.
     """
+    if not net.is_chain:
+        raise error("unsupported", "a constant cannot be carried through layers with `sources` or `wiring`")
     last = max((index for index, layer in enumerate(net.layers) if layer.thresholds.any()), default=0)
     layers = list(net.layers)
     layers[: last + 1] = map(_thresholds_as_weights, layers[: last + 1])

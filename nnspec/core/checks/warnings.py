@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
+from nnspec.core.layer import INPUTS
 from nnspec.core.network import Network
 from nnspec.diagnostics import Fault, quote
 
@@ -21,7 +23,7 @@ def outlier_weight(net: Network) -> Iterator[Fault]:
     """A lost decimal point leaves one weight far above all the others of its layer."""
     for index, layer in enumerate(net.layers):
         sizes = np.nan_to_num(np.abs(layer.weights), posinf=0.0)
-        if np.count_nonzero(sizes) < 3:
+        if np.count_nonzero(sizes) < 3 or layer.wiring != "dense":
             continue
         neuron, position = divmod(int(sizes.argmax()), layer.inputs)
         weight = float(layer.weights[neuron, position])
@@ -34,25 +36,45 @@ def outlier_weight(net: Network) -> Iterator[Fault]:
 
 
 def unused_input(net: Network) -> Iterator[Fault]:
-    used = np.asarray(net.layers[0].weights.any(axis=0))
-    if used.all() or len(used) != sum(column.width for column in net.inputs):
+    used = _used(net, INPUTS)
+    if used.all():
         return
     start = 0
     for index, column in enumerate(net.inputs):
         if not used[start : start + column.width].any():
-            message = f"nothing uses the input {quote(column.name)}: its weights in {net.layers[0].name} are all 0"
+            message = f"nothing uses the input {quote(column.name)}: its weights in {_readers(net, INPUTS)} are all 0"
             yield Fault("unused-input", ("inputs", index), message, "check those weights, or remove it", "warning")
         start += column.width
 
 
 def unused_neuron(net: Network) -> Iterator[Fault]:
-    for index, (layer, after) in enumerate(zip(net.layers, net.layers[1:], strict=False)):
-        if after.inputs != layer.size or any(activation.layer_wide for activation in layer.activation):
+    for index, layer in enumerate(net.layers[:-1]):
+        if any(activation.layer_wide for activation in layer.activation):
             continue
-        for neuron in np.flatnonzero(~after.weights.any(axis=0)).tolist():
-            message = f"nothing uses {layer.label(neuron)}: its weights in {after.name} are all 0"
+        for neuron in np.flatnonzero(~_used(net, index)).tolist():
+            message = f"nothing uses {layer.label(neuron)}: its weights in {_readers(net, index)} are all 0"
             path = ("layers", index, "neurons", neuron)
             yield Fault("unused-neuron", path, message, "check those weights, or remove it", "warning")
+
+
+def _used(net: Network, source: int) -> NDArray[np.bool_]:
+    """Which of a layer's neurons some weight reads. Where the sizes are wrong, all count as read."""
+    size = net.layer_size(source)
+    used = np.full(size, not net.readers(source))
+    for reader in net.readers(source):
+        layer, sources = net.layers[reader], net.sources(reader)
+        if layer.wiring == "one_to_one":
+            fits = layer.weights.shape == (size, len(sources))
+            used |= layer.weights[:, sources.index(source)] != 0 if fits else True
+        else:
+            sizes = list(map(net.layer_size, sources))
+            start = sum(sizes[: sources.index(source)])
+            used |= layer.weights[:, start : start + size].any(axis=0) if layer.inputs == sum(sizes) else True
+    return used
+
+
+def _readers(net: Network, source: int) -> str:
+    return " and ".join(map(net.layer_name, net.readers(source)))
 
 
 def step_threshold(net: Network) -> Iterator[Fault]:
