@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nnspec.conversion import save as save
     from nnspec.core.activations import Activation as Activation
     from nnspec.core.columns import Example as Example
     from nnspec.core.columns import Input as Input
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from nnspec.document.writer import dumps as dumps
     from nnspec.formats.loading import load as load
     from nnspec.formats.loading import validate as validate
-    from nnspec.formats.saving import save as save
     from nnspec.formats.sklearn import from_sklearn as from_sklearn
     from nnspec.review.diff import diff as diff
 
@@ -34,7 +34,7 @@ _HOMES = {
     "from_sklearn": "formats.sklearn",
     "load": "formats.loading",
     "loads": "document.reader",
-    "save": "formats.saving",
+    "save": "conversion",
     "validate": "formats.loading",
 }
 

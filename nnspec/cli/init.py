@@ -4,7 +4,7 @@ import re
 
 import click
 
-from nnspec.cli.common import example
+from nnspec.cli.common import example, note
 from nnspec.diagnostics import error, quote
 from nnspec.files import STANDARD_STREAM, refuse_to_replace
 from nnspec.formats import choose_format
@@ -21,10 +21,10 @@ def command(topology: str, output: str, activation: str, seed: int, force: bool)
 
     TOPOLOGY is the number of neurons in each layer, inputs first, such as 2-3-1.
     """
+    from nnspec.conversion import replace_file
     from nnspec.core.activations import function_help
     from nnspec.core.build.starter import starter_network
     from nnspec.document.document import Document
-    from nnspec.formats.saving import save_document
     from nnspec.program.functions import FUNCTIONS
 
     if not re.fullmatch(r"[1-9][0-9]{0,30}([-,x ] *[1-9][0-9]{0,30})+", topology):
@@ -35,4 +35,6 @@ def command(topology: str, output: str, activation: str, seed: int, force: bool)
     if not force:
         refuse_to_replace(output)
     sizes = [int(size) for size in re.findall("[0-9]+", topology)]
-    save_document(Document(starter_network(sizes, activation, seed)), output, target)
+    notes = replace_file(Document(starter_network(sizes, activation, seed)), output, target, force=True)
+    for line in notes if force else ():
+        note(line)

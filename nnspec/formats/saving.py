@@ -1,4 +1,4 @@
-"""Writing a model in any format: verified first, then atomically."""
+"""A model as the bytes of any format, verified."""
 
 from __future__ import annotations
 
@@ -7,33 +7,18 @@ from pathlib import Path
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error, in_file
 from nnspec.document.document import Document
-from nnspec.document.reader import has_comments
 from nnspec.document.writer import write_document
-from nnspec.files import STANDARD_STREAM, PathLike, Source, output_name, read_source, write_atomically
-from nnspec.formats import Format, choose_format
+from nnspec.files import STANDARD_STREAM, Source, output_name
+from nnspec.formats import Format
 from nnspec.formats.base import Exported, details
 from nnspec.formats.loading import load_source
-from nnspec.formats.verify import check_read_back, check_reference
+from nnspec.formats.verify import check_export
 
 
-def save(net: Network, path: PathLike, format: str | None = None, *, force: bool = False) -> list[str]:
-    """Write a model, and return notes on what was checked and what the format left out.
-
-    A `Network` holds no comments, so replacing an nnspec file that has some needs `force`.
-    """
-    chosen = choose_format(path, format, writing=True)
-    if chosen.is_native and not force and Path(path).is_file() and has_comments(read_source(path)):
-        advice = "pass force=True to drop them, or keep them with `nnspec convert --update`"
-        raise error("file-exists", "saving would lose this file's comments", advice, file=str(path))
-    return save_document(Document(net), path, chosen)
-
-
-def save_document(document: Document, path: PathLike, format: Format) -> list[str]:
-    name = output_name(path)
+def export(document: Document, name: str, format: Format) -> tuple[bytes, list[str]]:
+    """The content for a file called `name`, and notes on what was checked and what the format left out."""
     with in_file(name):
-        data, notes = _native(document, format, name) if format.is_native else _foreign(document, format, name)
-    write_atomically(path, data)
-    return notes
+        return _native(document, format, name) if format.is_native else _foreign(document, format, name)
 
 
 def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
@@ -70,5 +55,4 @@ def _checks(net: Network, exported: Exported, format: Format, name: str) -> list
     if not format.reads:
         return []
     source = Source(exported.data, name)
-    read_back = check_read_back(net, load_source(source, format).network, exported.float32)
-    return [read_back, *check_reference(net, format, source, exported.float32)]
+    return check_export(net, load_source(source, format).network, format, source, exported.float32)

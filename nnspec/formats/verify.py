@@ -17,13 +17,25 @@ from nnspec.program.arrays import Array, to_float32
 
 FLOAT64_TOLERANCE = 1e-9
 FLOAT32_TOLERANCE = 1e-3
+_FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 300, 20_000, 2**23
+
+
+def check_export(net: Network, copy: Network, format: Format, source: Source, float32: bool) -> list[str]:
+    """Compare a network with its export, which reads back as `copy`. Returns lines for the report.
+
+    The network gets the probes unrounded: that a float32 file rounds its inputs is part of what it computes.
+    """
+    return [check_read_back(net, copy, float32), *_against_reference(net, format, source, float32, same_inputs=False)]
 
 
 def check_read_back(net: Network, copy: Network, float32: bool) -> str:
-    """Compare a network with what its export reads back as. Returns a line for the report."""
     if _interface(copy) != _interface(net):
         raise _failure("the file read back has other inputs, outputs, categories, classes or cutoff than its source")
-    return compare_outputs(net, copy.evaluator().run, "read back and compared", float32)
+
+    def run(cells: Array) -> Array:
+        return copy.evaluator().run(_rounded(cells) if float32 else cells)
+
+    return compare_outputs(net, run, "read back and compared", float32, same_inputs=False)
 
 
 def check_constant_input(net: Network, widened: Network) -> str:
@@ -34,25 +46,32 @@ def check_constant_input(net: Network, widened: Network) -> str:
 
 
 def check_reference(net: Network, format: Format, source: Source, float32: bool) -> list[str]:
-    """Compare a network with what the format's own evaluator makes of the file, if the format has one."""
+    """Compare an imported network with what the format's own evaluator makes of the file, if there is one."""
+    try:
+        return _against_reference(net, format, source, float32, same_inputs=True)
+    except NnspecError as failure:
+        # Large values that cancel can carry a source past the tolerance by its own rounding, which is no fault of ours.
+        module = format.load_module()
+        wide = module.widen(source) if float32 and hasattr(module, "widen") else None
+        if wide is None:
+            raise
+        what = f"compared with the {format.name} reference evaluator in float64"
+        try:
+            line = compare_outputs(net, partial(module.run_reference, wide, net), what, float32)
+        except (NoReference, NnspecError):
+            raise failure from None
+        return [f"the source's own float32 rounding exceeds {FLOAT32_TOLERANCE} on some inputs", line]
+
+
+def _against_reference(net: Network, format: Format, source: Source, float32: bool, same_inputs: bool) -> list[str]:
     module = None if format.is_native else format.load_module()
     if module is None or not hasattr(module, "run_reference"):
         return []
     what = f"compared with the {format.name} reference evaluator"
     try:
-        return [compare_outputs(net, partial(module.run_reference, source, net), what, float32)]
+        return [compare_outputs(net, partial(module.run_reference, source, net), what, float32, same_inputs)]
     except NoReference as reason:
         return [f"not {what}: {reason}"]
-    except NnspecError as failure:
-        # Large values that cancel can carry a source past the tolerance by its own rounding, which is no fault of ours.
-        wide = module.widen(source) if float32 and hasattr(module, "widen") else None
-        if wide is None:
-            raise
-        try:
-            line = compare_outputs(net, partial(module.run_reference, wide, net), f"{what} in float64", float32)
-        except (NoReference, NnspecError):
-            raise failure from None
-        return [f"the source's own float32 rounding exceeds {FLOAT32_TOLERANCE} on some inputs", line]
 
 
 def _interface(net: Network) -> object:
@@ -60,11 +79,14 @@ def _interface(net: Network) -> object:
     return categories, len(net.outputs), list(map(str, net.classes)), net.cutoff
 
 
-def compare_outputs(net: Network, run: Callable[[Array], Array], what: str, float32: bool) -> str:
-    """Hold `run`, from cells to outputs, against the network on its probes. Returns a line for the report."""
-    cells = all_probes(net)
-    if float32:  # Both sides must see the same inputs.
-        cells = to_float32(cells).astype(np.float64)
+def compare_outputs(
+    net: Network, run: Callable[[Array], Array], what: str, float32: bool, same_inputs: bool = True
+) -> str:
+    """Hold `run`, from cells to outputs, against the network on its probes. Returns a line for the report.
+
+    With `same_inputs`, a comparison in float32 rounds the probes for both sides.
+    """
+    cells = _rounded(_probes(net)) if float32 and same_inputs else _probes(net)
     want = net.evaluator().run(cells)
     usable = np.isfinite(want).all(axis=1)
     if not usable.any():
@@ -74,7 +96,7 @@ def compare_outputs(net: Network, run: Callable[[Array], Array], what: str, floa
     if got.shape != want.shape:
         raise _failure(f"{what}: there are {count(got.shape[-1], 'output')} instead of {want.shape[1]}")
     with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(got - want) / np.maximum(1.0, np.abs(want)), nan=np.inf)
+        gaps = np.nan_to_num(np.abs(got - want) / np.maximum(_floors(net, want), np.abs(want)), nan=np.inf)
     row, output = divmod(int(gaps.argmax()), want.shape[1])
     if gaps[row, output] > (FLOAT32_TOLERANCE if float32 else FLOAT64_TOLERANCE):
         raise _failure(
@@ -82,6 +104,27 @@ def compare_outputs(net: Network, run: Callable[[Array], Array], what: str, floa
             f"{quote(net.outputs[output].name)} is {got[row, output]} instead of {want[row, output]}"
         )
     return f"{what} on {count(len(cells), 'input')}: largest difference {gaps[row, output]:.2g}"
+
+
+def _probes(net: Network) -> Array:
+    """Thinned evenly where there are very many, because each category or point adds a row and widens every row."""
+    cells = all_probes(net)
+    width = net.topology[0] + sum(len(column.points) for column in (*net.inputs, *net.outputs))
+    most = min(max(_MOST_VALUES // width, _FEWEST_ROWS), _MOST_ROWS)
+    return cells if len(cells) <= most else cells[np.linspace(0, len(cells) - 1, most).astype(int)]
+
+
+def _floors(net: Network, want: Array) -> Array:
+    """For each output, the size below which a difference is absolute: 1, or less if the output is always smaller."""
+    largest = np.abs(want).max(axis=0)
+    if net.classes:  # A class that never wins is small beside the others, not in units of its own.
+        largest[:] = largest.max() if net.cutoff is None else max(largest.max(), abs(net.cutoff))
+    noise = np.array([1e-12 * abs(column.scale) for column in net.outputs])
+    return np.where(largest > noise, np.minimum(largest, 1.0), 1.0)
+
+
+def _rounded(cells: Array) -> Array:
+    return to_float32(cells).astype(np.float64)
 
 
 def _failure(message: str) -> NnspecError:

@@ -88,15 +88,3 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 2
     assert 'pip install ".[onnx]"' in done.stderr
-
-
-def test_save_keeps_a_file_with_comments_unless_forced(tmp_path):
-    path = tmp_path / "xor.nn.yaml"
-    path.write_bytes(commented := (MODELS / "xor.nn.yaml").read_bytes())
-    net = nnspec.load(path).replace(name="a # b")
-    with pytest.raises(nnspec.NnspecError, match="force=True"):
-        nnspec.save(net, path)
-    assert path.read_bytes() == commented
-    nnspec.save(net, path, force=True)
-    nnspec.save(net, path)
-    assert nnspec.load(path) == net

@@ -3,7 +3,7 @@ import pytest
 from support import MODELS, random_network, run
 
 import nnspec
-from nnspec import Input, Layer, Network, Output
+from nnspec import Example, Input, Layer, Network, Output
 
 
 def linear(weights, activation="identity", **settings):
@@ -18,11 +18,12 @@ def named(*names):
 def update(tmp_path):
     """Runs the command, and returns its result and the text of the updated file."""
 
-    def run_update(file, source, suffix=".json"):
+    def run_update(file, source, reading=None, suffix=".json"):
         path = tmp_path / "model.nn.yaml"
         path.write_text(file if isinstance(file, str) else nnspec.dumps(file))
-        nnspec.save(source, tmp_path / f"source{suffix}")
-        return run("convert", tmp_path / f"source{suffix}", path, "--update"), path.read_text()
+        nnspec.save(source, tmp_path / f"source{suffix}", force=True)
+        options = ["--source", reading] if reading else []
+        return run("convert", tmp_path / f"source{suffix}", path, "--update", *options), path.read_text()
 
     return run_update
 
@@ -31,7 +32,7 @@ def update(tmp_path):
 def test_a_bare_retrained_network_takes_on_the_file(update, hidden):
     text = (MODELS / "iris.nn.yaml").read_text().replace("name: n4", "name: wide  # petals")
     source = random_network([4, *hidden, 3], ("relu",) * len(hidden) + ("softmax",))
-    result, text = update(text, source, ".onnx")
+    result, text = update(text, source, "bare", ".onnx")
     old, new = nnspec.load(MODELS / "iris.nn.yaml"), nnspec.loads(text)
     x = np.array([5.0, 3.0, 4.0, 1.0])
     assert np.allclose(new(x), source((x - [c.offset for c in old.inputs]) / [c.scale for c in old.inputs]))
@@ -53,7 +54,7 @@ def test_named_columns_and_classes_match_by_name_and_keep_the_order_of_the_file(
         [[1, 2, 3], [4, 5, 6]], inputs=[Input("c", categories=["g", "r"]), Input("a", 7, 8)], classes=["q", "p"]
     )
     want = linear([[6, 5, 4], [3, 2, 1]], inputs=[Input("a", 7, 8), file.inputs[1]], classes=["p", "q"])
-    assert nnspec.loads(update(file, source)[1]) == want
+    assert nnspec.loads(update(file, source, "whole")[1]) == want
 
 
 def test_outputs_match_the_classes_that_they_are_named_after(update):
@@ -68,12 +69,103 @@ def test_what_the_source_lacks_is_kept_and_listed(update):
     settings = {"inputs": columns, "classes": ["no", "yes"], "cutoff": 0.8}
     result, text = update(linear([[0, 0, 0]], "sigmoid", **settings), linear([[1, 2, 3]], "sigmoid"))
     assert nnspec.loads(text) == linear([[1, 2, 3]], "sigmoid", **settings)
-    assert all(word in result.stderr for word in ("`clip`", "`missing`", "`categories`", "cutoff 0.8", "by position"))
+    assert all(word in result.stderr for word in ("`clip`", "`missing`", "cutoff 0.8", "by position"))
 
 
-def test_a_source_that_scales_any_input_decides_for_all(update):
-    source = linear([[1, 2]], inputs=[Input("a", 5, 6), Input("b")])
-    assert nnspec.loads(update(linear([[0, 0]], inputs=[Input("a", 1, 2), Input("b", 3, 4)]), source)[1]) == source
+def scaled(offset, scale, activation="identity"):
+    return linear([[1, 2]], activation, inputs=[Input("a", offset, scale), Input("b")])
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "suffix", "is_evident"),
+    [
+        (scaled(0, 1), scaled(5, 3), ".onnx", True),
+        (scaled(0, 1), scaled(0, 1, "sigmoid"), ".onnx", True),
+        (scaled(10, 4), scaled(10, 4), ".onnx", True),
+        (scaled(10, 4), scaled(13, 7), ".json", True),
+        (scaled(10, 4), scaled(13, 7), ".pmml", True),
+        (scaled(10, 4), scaled(13, 7), ".onnx", False),
+        (scaled(10, 4), scaled(15, 4), ".json", False),
+        (scaled(10, 4), scaled(10, 9), ".json", False),
+        (scaled(10, 4), scaled(10, -4), ".json", False),
+        (scaled(0.1, 1.1), scaled(0, 1), ".json", False),
+        (scaled(10, 4, "sigmoid"), scaled(10, 4), ".json", False),
+        (scaled(0, 1, "sigmoid"), scaled(0, 1), ".json", False),
+        (scaled(10, 4), linear([[1, 2]], inputs=named("renamed", "b")), ".json", False),
+        (linear([[1]], outputs=[Output("y", 5, 2)]), linear([[1]]), ".json", False),
+    ],
+)
+def test_whole_is_assumed_only_where_that_is_evident(update, file, source, suffix, is_evident):
+    result, text = update(file, source, suffix=suffix)
+    if is_evident:
+        assert nnspec.loads(text)([3, 4]) == pytest.approx(source([3, 4]))
+    else:
+        assert (result.exit_code, text) == (2, nnspec.dumps(file))
+        assert "--source whole" in result.stderr
+
+
+def test_the_refusal_shows_how_each_reading_does(update):
+    iris = nnspec.load(MODELS / "iris.nn.yaml")
+    whole, bare = update(iris, Network(iris.layers))[0].stderr.split("--source bare")
+    assert "0 of 4 examples pass" in whole
+    assert "4 of 4 examples pass" in bare
+
+
+def test_whole_replaces_the_scaling_and_the_last_activation_and_says_so(update):
+    result, text = update(scaled(10, 4, "sigmoid"), scaled(0, 1), "whole")
+    assert nnspec.loads(text) == scaled(0, 1)
+    assert "dropped the scaling of 'a'" in result.stderr
+    assert "replaced the last activation sigmoid with identity" in result.stderr
+
+
+@pytest.mark.parametrize("last", ["identity", "tanh", "log_softmax"])
+@pytest.mark.parametrize("output_scale", [1, 3])
+def test_bare_goes_inside_the_scaling_and_the_softmax_of_the_file(update, last, output_scale):
+    file = random_network([2, 2], "softmax", inputs=[Input("a", 10, -4), Input("b", 3, 2)])
+    file = file.replace(outputs=[Output("p", 1, 100), Output("q", 0, 100)])
+    columns = {"inputs": [Input("a", 0.5, 3, clip=(-1, None)), Input("b", missing=0.25)]}
+    columns["outputs"] = [Output("p", scale=output_scale), Output("q")]
+    source = random_network([2, 3, 2], ("tanh", last), seed=1, precision="float32", **columns)
+    new = nnspec.loads(update(file, source, "bare")[1])
+    x = np.array([[7.0, 5.0], [30.0, np.nan]])
+    powers = np.exp(source((x - [10, 3]) / [-4, 2]))
+    assert np.allclose(new(x), powers / powers.sum(axis=1, keepdims=True) * 100 + [1, 0], rtol=1e-12)
+    assert (new.outputs, [c.scale for c in new.inputs]) == (file.outputs, [-4, 2])
+
+
+def test_a_cutoff_on_logits_goes_through_the_sigmoid(update):
+    file, source = linear([[0]], "sigmoid", classes=["n", "y"]), linear([[1]], classes=["n", "y"], cutoff=1)
+    assert nnspec.loads(update(file, source, "bare")[1]).cutoff == pytest.approx(1 / (1 + np.exp(-1)))
+
+
+def test_a_scaler_on_one_hot_inputs_goes_into_the_weights(update):
+    source = linear([[1, 2]], inputs=[Input(offset=0.5, scale=2), Input(clip=(0.25, 3))])
+    new = nnspec.loads(update(linear([[0, 0]], inputs=[Input("c", categories=["r", "g"])]), source)[1])
+    assert np.allclose(new([["r"], ["g"]]), source([[1, 0], [0, 1]]))
+
+
+def test_inputs_and_categories_come_and_go(update):
+    file = linear([[0] * 4], inputs=[Input("a"), Input("c", categories=["r", "g"], missing="r"), Input("b")])
+    file = file.replace(examples=[Example((1, "r", 2)), Example((3, "g", 4), (0,))])
+    text = nnspec.dumps(file).replace("name: b", "name: b  # second").replace("g, 4.0]", "g, 4.0]  # kept")
+    source = linear([[1, 2, 3, 4]], inputs=[Input("new", 7, 2), Input("b"), Input("c", categories=["k", "g"])])
+    result, text = update(text, source)
+    inputs = [Input("c", categories=["g", "k"]), Input("b"), Input("new", 7, 2)]
+    assert nnspec.loads(text) == linear([[4, 3, 2, 1]], inputs=inputs, examples=[Example(("g", 4, 7), (0,))])
+    assert "name: b  # second" in text
+    assert "7.0]  # kept" in text
+    for said in ("removed the input 'a'", "added the category 'k' of 'c'", "dropped `missing`", "dropped 1 example"):
+        assert said in result.stderr
+
+
+def test_save_updates_too(tmp_path):
+    path = tmp_path / "iris.nn.yaml"
+    path.write_text(text := (MODELS / "iris.nn.yaml").read_text())
+    inside = Network(nnspec.load(path).layers)
+    with pytest.raises(nnspec.NnspecError, match='source="whole"'):
+        nnspec.save(inside, path, update=True)
+    nnspec.save(inside, path, update=True, source="bare")
+    assert path.read_text() == text
 
 
 def test_a_cutoff_does_not_outlive_its_activation(update):
@@ -95,10 +187,10 @@ def test_json_stays_json(update):
 @pytest.mark.parametrize(
     ("file", "source", "reason"),
     [
-        ({"inputs": named("a", "b")}, {"inputs": named("a", "c")}, "only this file has 'b'; only the source has 'c'"),
+        ({"inputs": named("a", "b")}, {"inputs": named("c", "d")}, "only this file has 'a', 'b'; only the source"),
         ({"inputs": named("a", "b")}, {"weights": [[1, 2, 3]]}, "3 input neurons"),
-        ({"inputs": [Input("c", categories=[1, 2])]}, {"inputs": [Input("c", categories=[1, 3])]}, "categories of 'c'"),
-        ({"inputs": [Input("c", categories=[1, 2])]}, {"inputs": [Input(scale=2), Input()]}, "the source scales"),
+        ({"inputs": [Input("c", categories=[1, 2])]}, {"inputs": [Input("c", categories=[3, 4])]}, "categories of 'c'"),
+        ({"inputs": [Input("c", categories=[1, 2])]}, {"inputs": named("c", "d")}, "categories in only one"),
         ({"outputs": [Output("price")]}, {"outputs": [Output("rent")]}, "the outputs differ"),
         ({}, {"weights": [[1, 2], [3, 4]]}, "2 outputs"),
         ({"classes": ["p", "q"]}, {"classes": ["p", "r"]}, "the classes differ"),
@@ -119,7 +211,7 @@ def test_only_an_existing_nnspec_file_can_be_updated(tmp_path, name):
 
 
 def test_the_advice_on_a_cutoff_that_cannot_be_kept_works(update):
-    result, _ = update(linear([[0]], "sigmoid", classes=["no", "yes"]), linear([[1]]))
+    result, _ = update(linear([[0]], "sigmoid", classes=["no", "yes"]), linear([[1]]), "whole")
     assert "the activation identity and a `cutoff`" in result.stderr
     _, text = update(linear([[0]], classes=["no", "yes"], cutoff=0), linear([[1]]))
     assert nnspec.loads(text) == linear([[1]], classes=["no", "yes"], cutoff=0)

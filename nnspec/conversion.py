@@ -1,0 +1,102 @@
+"""Saving a model where there may be a file already: what `save` and `convert` share."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nnspec.core.network import Network
+from nnspec.diagnostics import NnspecError, error, in_file, quote
+from nnspec.document.document import Document
+from nnspec.files import STANDARD_STREAM, PathLike, access, output_name, rewrite, write_atomically
+from nnspec.formats import Format, choose_format
+from nnspec.formats.loading import load_file
+from nnspec.formats.rewriting import load_for_rewrite, rewrite_format
+from nnspec.formats.saving import export
+
+if TYPE_CHECKING:
+    from nnspec.review.update.readings import Reading
+
+
+def save(
+    net: Network,
+    path: PathLike,
+    format: str | None = None,
+    force: bool = False,
+    update: bool = False,
+    source: Reading | None = None,
+) -> list[str]:
+    """Write a model, and return notes on what was checked and what was left out.
+
+    Replacing a file that has something the network lacks, such as comments or examples, needs `force`. `update` takes
+    the network into an nnspec file and keeps those, as `nnspec convert --update` does, and `source` is its `--source`.
+    """
+    if not isinstance(net, Network):
+        way_in = "from_torch(module, example)" if hasattr(net, "state_dict") else "load, from_sklearn or from_torch"
+        raise error("usage", f"save takes a Network, not a {type(net).__name__}", f"make one with nnspec.{way_in}")
+    if not isinstance(path, str | os.PathLike):
+        raise error("usage", f"save takes a path, not a {type(path).__name__}", "for text, call nnspec.dumps")
+    if source not in (None, "whole", "bare") or (source and not update):
+        raise error("usage", f"source is {quote(source)}", 'give source="whole" or "bare", with update=True')
+    if update and force:
+        raise error("usage", "update keeps what the file has, and force drops it", "choose one")
+    if update:
+        return update_file(net, path, format, source, states_scaling=True)
+    return replace_file(Document(net), path, choose_format(path, format, writing=True), force)
+
+
+def replace_file(document: Document, path: PathLike, format: Format, force: bool) -> list[str]:
+    """Write a document. With `force` the notes list what only the old file had; without, that is an error."""
+    lost = _lost_by_replacing(path, format, document)
+    if lost and not force:
+        advice = "pass force=True to replace it" + (", or update=True to keep those" if format.is_native else "")
+        raise error("file-exists", f"saving would lose {lost}", advice, file=os.fspath(path))
+    data, notes = export(document, output_name(path), format)
+    write_atomically(path, data)
+    return [*notes, f"replacing {output_name(path)} dropped {lost}"] if lost else notes
+
+
+def update_file(
+    net: Network, path: PathLike, format: str | None, reading: Reading | None, states_scaling: bool
+) -> list[str]:
+    from nnspec.review.update import updated
+
+    if os.fspath(path) == STANDARD_STREAM or not choose_format(path, format, writing=True).is_native:
+        raise error("usage", "only an nnspec file can be updated", "--force replaces any file", file=output_name(path))
+    current = load_for_rewrite(path, format)
+    with in_file(current.source.name):
+        document, notes = updated(current.document, net, reading, states_scaling)
+    # That the file reads back as written says nothing about the update, so it goes unreported.
+    data, _ = export(document, current.source.name, rewrite_format(current))
+    rewrite(path, current.source, data)
+    return notes
+
+
+def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> str:
+    """What the file has and the document lacks, in words. Other values in the same places are no loss."""
+    with access(path, "write"):
+        if os.fspath(path) == STANDARD_STREAM or not Path(path).is_file() or not Path(path).stat().st_size:
+            return ""
+        if not format.reads:
+            with Path(path).open("rb") as stream:
+                return "" if b"exported by nnspec" in stream.read(200) else "its content, which nnspec did not write"
+    try:
+        old = load_file(path, format.name).document
+    except NnspecError:
+        return "its content, which is no valid model"
+    before, after = old.network, new.network
+    rows = {example.input: example.output is not None for example in after.examples}
+    examples = sum(e.input not in rows or (e.output is not None and not rows[e.input]) for e in before.examples)
+    comments = _comment_texts(old) - _comment_texts(new)
+    lost = {
+        f"comments ({len(comments):,})": comments,
+        f"examples ({examples:,})": examples,
+        "the description": before.description and not after.description,
+        "metadata": before.metadata.keys() - after.metadata.keys(),
+    }
+    return ", ".join(words for words, present in lost.items() if present)
+
+
+def _comment_texts(document: Document) -> set[str]:
+    return {comment.text for comments in document.comments.values() for comment in comments}

@@ -1,0 +1,80 @@
+"""Taking a retrained model into an existing document, which keeps what only it knows.
+
+`columns` puts the source in the file's order, `readings` settles whose scaling applies, `kept` adds what the source
+lacks, and `names` passes on the names of layers and neurons.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnspec.core.examples import failures
+from nnspec.core.network import Network
+from nnspec.core.probes import example_cells
+from nnspec.diagnostics import NnspecError, count, error
+from nnspec.document.document import Document
+from nnspec.review.align.comments import Mover
+from nnspec.review.update.columns import Arranged, arrange
+from nnspec.review.update.kept import Filled, fill_in
+from nnspec.review.update.names import with_names_of
+from nnspec.review.update.readings import READINGS, Reading, evident_reading
+
+
+def updated(
+    document: Document, source: Network, reading: Reading | None, states_scaling: bool
+) -> tuple[Document, list[str]]:
+    """The document with the source's function, and notes on what it replaced and what it kept.
+
+    `states_scaling` is whether the source's format tells the scaling of raw values from a layer that happens to scale.
+    """
+    old = document.network
+    arranged = arrange(old, source)
+    reading = reading or evident_reading(old, arranged, states_scaling)
+    if reading is None:
+        raise _ambiguity(old, arranged)
+    filled = _take(old, arranged, reading)
+    alignment = with_names_of(old, filled.network, arranged)
+    net = alignment.new
+    notes = [*arranged.notes, *filled.notes]
+    if missed := len({failure.example for failure in failures(net)}):
+        notes.append(
+            f"the new numbers fail {missed:,} of {count(len(net.examples), 'example')}: "
+            "review the diff, then run `nnspec test --record`"
+        )
+    return replace(document, network=net, comments=Mover(alignment, filled.examples).comments(document.comments)), notes
+
+
+def _take(old: Network, arranged: Arranged, reading: Reading) -> Filled:
+    return fill_in(old, arranged, READINGS[reading](old, arranged), reading)
+
+
+def _ambiguity(old: Network, arranged: Arranged) -> NnspecError:
+    message = "it is not clear whether this file's scaling and last activation still apply to the source"
+    advice = (
+        f"give --source whole if the source goes from raw inputs to final outputs{_trial(old, arranged, 'whole')}, "
+        f"or --source bare if it is only the network inside them{_trial(old, arranged, 'bare')}; "
+        'in Python, source="whole" or "bare"'
+    )
+    return error("usage", message, advice)
+
+
+def _trial(old: Network, arranged: Arranged, reading: Reading) -> str:
+    """How a reading does on the file's examples, in brackets."""
+    try:
+        net = _take(old, arranged, reading).network
+    except NnspecError as caught:
+        return f" (then {caught.diagnostics[0].message})"
+    checked = net.replace(examples=[example for example in net.examples if example.output])
+    if not checked.examples:
+        return ""
+    got, want = checked.evaluator().run(example_cells(checked)), np.array([e.output for e in checked.examples])
+    passed = len(want) - len({failure.example for failure in failures(checked)})
+    results = [
+        f"{passed:,} of {count(len(want), 'example')} pass",
+        f"the mean error is {np.abs(got - want).mean():.3g}",
+    ]
+    if net.classes:
+        results.append(f"{(net.class_indices(got) == net.class_indices(want)).sum():,} keep their class")
+    return f" (then {', '.join(results)})"
