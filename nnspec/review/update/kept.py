@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.core.activations import describe
 from nnspec.core.columns import Cell, Column, Example, Input
 from nnspec.core.network import Network
-from nnspec.diagnostics import NnspecError, error, listing, quote
+from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.review.align.pairing import Pairing
 from nnspec.review.update.columns import Arranged
 from nnspec.review.update.readings import SCALING, Reading, endings
