@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from nnspec.core.columns import Example, Input, Label, Output, label_text
 from nnspec.core.layer import INPUTS, INPUTS_NAME, Layer, find_sources
+from nnspec.core.properties import Property
 
 Precision = Literal["float64", "float32"]
 Winner = Literal["largest", "smallest"]
@@ -29,6 +30,7 @@ class Definition:
     precision: Precision
     tolerance: float
     examples: Sequence[Example]
+    properties: tuple[Property, ...]
     _metadata: dict[str, Any]
 
     @property

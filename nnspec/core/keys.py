@@ -15,7 +15,7 @@ from nnspec.core.columns import OPEN, Transform, label_text
 
 DEFAULT_TOLERANCE = 1e-7
 
-Part = Literal["model", "input", "output", "layer", "neuron", "example"]
+Part = Literal["model", "input", "output", "layer", "neuron", "example", "property"]
 Effect = Literal["interface", "function", "none"]
 """What a change can alter: how the model is called, what it computes, or neither."""
 Update = Literal["source", "target", "source if set"]
@@ -74,6 +74,7 @@ KEYS: Mapping[Part, tuple[Key, ...]] = {
         Key("layers", "function", setting=False),
         Key("tolerance", "none", DEFAULT_TOLERANCE, "target"),
         Key("examples", "none", (), "target", setting=False),
+        Key("properties", "none", (), "target", setting=False),
     ),
     "input": (
         Key("name", "interface", update="target", setting=False),
@@ -99,6 +100,10 @@ KEYS: Mapping[Part, tuple[Key, ...]] = {
         Key("activation", "function", setting=False),
     ),
     "example": (Key("input", "none", update="target"), Key("output", "none", update="target")),
+    "property": tuple(
+        Key(name, "none", update="target", setting=False)
+        for name in ("name", "when", "within", "class", "rising", "falling")
+    ),
 }
 
 

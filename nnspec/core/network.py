@@ -31,6 +31,7 @@ from nnspec.core.keys import DEFAULT_TOLERANCE as DEFAULT_TOLERANCE
 from nnspec.core.keys import KEYS, same
 from nnspec.core.layer import Layer
 from nnspec.core.lowering import lower
+from nnspec.core.properties import Property
 from nnspec.core.rows.reader import RowReader
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error, quote
 from nnspec.engine.evaluator import Evaluator, LayerTrace
@@ -64,6 +65,7 @@ class Network(Definition):
         precision: Precision = "float64",
         tolerance: float = DEFAULT_TOLERANCE,
         examples: Sequence[Example] = (),
+        properties: Sequence[Property | Mapping[str, Any]] = (),
         check: bool = True,
     ) -> None:
         layers = _list_of(Layer, layers, "layers")
@@ -92,6 +94,7 @@ class Network(Definition):
             precision=precision,
             tolerance=checked(tolerance, "`tolerance`", "a number", plain_number),
             examples=_plain_examples(examples, columns, named[-1].size, check),
+            properties=_plain_properties(properties, columns),
         )
         given = None if cutoff is None else checked(cutoff, "`cutoff`", "a number", plain_number)
         vars(self)["cutoff"] = self.default_cutoff if given is None else given
@@ -228,7 +231,7 @@ class Network(Definition):
 def _list_of(kind: type, items: Any, key: str) -> list[Any]:
     """Where a column is wanted, its name will do."""
     if isinstance(items, Iterable) and not isinstance(items, str | Mapping):
-        found = [kind(item) if isinstance(item, str) and kind is not Layer else item for item in items]
+        found = [kind(item) if isinstance(item, str) and kind in (Input, Output) else item for item in items]
         if all(isinstance(item, kind) for item in found):
             return found
     raise error("wrong-type", f"`{key}` must be a list of {kind.__name__}, not {quote(items)}")
@@ -268,6 +271,13 @@ def _plain_examples(examples: Any, inputs: Sequence[Input], outputs: int, from_p
 
     wanted = "an Example, or a list of inputs and a list of outputs"
     return tuple(checked(item, "an example", wanted, plain) for item in checked(examples, "`examples`", "a list", list))
+
+
+def _plain_properties(properties: Any, inputs: Sequence[Input]) -> tuple[Property, ...]:
+    given = checked(properties, "`properties`", "a list", list)
+    claims = _list_of(Property, [Property.from_data(p) if isinstance(p, Mapping) else p for p in given], "properties")
+    by_name = {column.name: column for column in inputs} if claims else {}
+    return tuple(claim.for_inputs(by_name) for claim in claims)
 
 
 def _fits(table: ExampleTable, inputs: Sequence[Input], outputs: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,10 +102,12 @@ class Property:
             cells = tuple(map(column.plain_cell, _listed(value)))
             return cells if column.categories or _is_list(value) or value is None else cells * 2
 
-        when = dict(self.when)
-        for name in when.keys() & inputs.keys():
-            wanted = "a value or a list of values"
-            when[name] = checked(when[name], f"`when` of {quote(name)}", wanted, lambda v: plain(inputs[name], v))  # noqa: B023
+        when = {
+            name: checked(value, f"`when` of {quote(name)}", "a value or a list", partial(plain, inputs[name]))
+            if name in inputs
+            else value
+            for name, value in self.when.items()
+        }
         return replace(self, when=when)
 
     def __eq__(self, other: object) -> bool:

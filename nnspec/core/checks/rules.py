@@ -10,7 +10,7 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import Chain
-from nnspec.core.checks import wiring
+from nnspec.core.checks import properties, wiring
 from nnspec.core.columns import (
     OPEN,
     Cell,
@@ -72,6 +72,7 @@ def activations(net: Definition) -> Iterator[Fault]:
 
 def unique_names(net: Definition) -> Iterator[Fault]:
     yield from _repeats([layer.name for layer in net.layers], ("layers",), "layers")
+    yield from _repeats([claim.name for claim in net.properties], ("properties",), "properties")
     for index, layer in enumerate(net.layers[:-1]):
         yield from _repeats(layer.names, ("layers", index, "neurons"), f"neurons of {layer.name}")
     if net.inputs is not default_inputs(input_width(net.layers[0])):
@@ -176,6 +177,7 @@ CONTENT_RULES: tuple[Callable[[Definition], Iterator[Fault]], ...] = (
     columns,
     classes,
     examples,
+    properties.faults,
 )
 
 
