@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nnspec.core.columns import Output as Output
     from nnspec.core.layer import Layer as Layer
     from nnspec.core.network import Network as Network
+    from nnspec.core.properties import Property as Property
     from nnspec.diagnostics import Diagnostic as Diagnostic
     from nnspec.diagnostics import NnspecError as NnspecError
     from nnspec.document.reader import loads as loads
@@ -29,6 +30,7 @@ _HOMES = {
     "Network": "core.network",
     "NnspecError": "diagnostics",
     "Output": "core.columns",
+    "Property": "core.properties",
     "diff": "review.diff",
     "dumps": "document.writer",
     "from_sklearn": "formats.sklearn",

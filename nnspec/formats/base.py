@@ -2,15 +2,17 @@
 
     read(source: Source) -> Imported                  if the table says that it reads
     write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffix
+    CARRIES: set[str]                                 if it writes: the keys that it holds, as in `keys_in_use`
     run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
     widen(source) -> Source | None                    optional: a float32 file in float64, for a second such run
 
 A module refuses with `error("unsupported", ...)`, naming the feature, or `error("damaged-file", ...)`, naming the
-place. The caller adds the file's name, verifies the result and writes it.
+place. The caller refuses keys that it does not carry, adds the file's name, verifies the result and writes it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,11 +39,12 @@ class Imported:
 @dataclass(frozen=True)
 class Exported:
     data: bytes
-    keeps: tuple[Detail, ...] = ()
-    """The details that the file holds. The user is told of the others that the model has."""
+    keeps: Collection[str] = ()
     notes: tuple[str, ...] = ()
     float32: bool = False
     """Whether the file computes in float32. If it then fails verification, it is made again in float64."""
+    leaves_out: Collection[str] = ()
+    """Keys in `CARRIES` that this particular file had no place for."""
 
 
 class NoReference(Exception):  # A note for the report, not a failure.

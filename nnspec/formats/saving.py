@@ -11,6 +11,7 @@ from nnspec.document.writer import write_document
 from nnspec.files import STANDARD_STREAM, Source, output_name
 from nnspec.formats import Format
 from nnspec.formats.base import Exported, details
+from nnspec.formats.keys_in_use import left_out, refuse_uncarried
 from nnspec.formats.loading import load_source
 from nnspec.formats.verify import check_export
 
@@ -34,6 +35,9 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
     net = document.network
     stem = Path(name).stem if name != output_name(STANDARD_STREAM) else ""
+    carries = getattr(format.load_module(), "CARRIES", None)
+    if carries is not None:
+        refuse_uncarried(net, format.name, carries)
     exported: Exported = format.load_module().write(net, stem)
     try:
         checks = _checks(net, exported, format, name)
@@ -43,12 +47,14 @@ def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list
         exported = format.load_module().write(net.replace(precision="float64"), stem)
         checks = ["written in float64, because float32 arithmetic would change the results"]
         checks += _checks(net, exported, format, name)
-    lost: list[str] = [detail for detail in details(net) if detail not in exported.keeps]
-    if "examples" in lost and "expected outputs" in lost:
-        lost.remove("expected outputs")
+    if carries is None:
+        lost: list[str] = [detail for detail in details(net) if detail not in exported.keeps]
+        lost = [words for words in lost if words != "expected outputs" or "examples" not in lost]
+    else:
+        lost = left_out(net, set(carries) - set(exported.leaves_out))
     lost += ["comments"] if document.comments else []
-    left_out = [f"{format.name} cannot hold, and so leaves out: {', '.join(lost)}"] if lost else []
-    return exported.data, [*exported.notes, *left_out, *checks]
+    listed = [f"{format.name} cannot hold, and so leaves out: {', '.join(lost)}"] if lost else []
+    return exported.data, [*exported.notes, *listed, *checks]
 
 
 def _checks(net: Network, exported: Exported, format: Format, name: str) -> list[str]:
