@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import os
+import select
+import stat
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -58,8 +61,8 @@ def command(
 ) -> None:
     """Evaluate a model on the rows of tables.
 
-    An INPUT is CSV, TSV, a whitespace table, JSON Lines, Parquet, .npy or .xlsx, gzipped or not. Columns are found by
-    name. With no INPUT, this evaluates a puzzle file's own cases, or else standard input.
+    An INPUT is CSV, TSV, a whitespace table, JSON, Parquet (a file or a folder of parts), .npy or .xlsx, compressed
+    or not. Columns are found by name. With no INPUT, this evaluates a puzzle file's own cases, or else standard input.
     """
     from nnspec.formats.loading import load_file
     from nnspec.tables.job import Job
@@ -71,6 +74,8 @@ def command(
     if not inputs and loaded.format.name == "puzzle":
         examples = examples or bool(loaded.network.examples)
         format = format or (None if trace or keep else "puzzle")
+        if examples and model != STANDARD_STREAM and _has_piped_input():
+            note(f"these are the answers to the cases in {model}; to evaluate standard input, add - as the INPUT")
     if not inputs and not examples:
         if model == STANDARD_STREAM or sys.stdin is None or sys.stdin.isatty():
             raise click.UsageError("there is nothing to evaluate: name an INPUT, pipe one in, or add --examples")
@@ -97,6 +102,19 @@ def _check_usage(model: str, inputs: tuple[str, ...], examples: bool, to_folder:
         raise click.UsageError("a folder gets one file for each INPUT, and there is none; give -o a file's name")
     if dask is not None and not to_folder:
         raise click.UsageError("--dask writes one file for each INPUT; add -o FOLDER/")
+
+
+def _has_piped_input() -> bool:
+    """Whether standard input holds something, or is a pipe that still may. Nothing is taken from it."""
+    try:
+        status = os.fstat(sys.stdin.fileno())
+    except (OSError, AttributeError):  # It is closed, or a stream in memory.
+        return sys.stdin is not None and bool(sys.stdin.read(1))
+    if stat.S_ISFIFO(status.st_mode) and hasattr(select, "poll"):
+        pipe = select.poll()
+        pipe.register(sys.stdin, select.POLLIN)
+        return [events for _, events in pipe.poll(0)] != [select.POLLHUP]
+    return stat.S_ISFIFO(status.st_mode) or status.st_size > 0
 
 
 def _fill_folder(job: Job, outputs: Mapping[str, str], folder: str, dask: str | None) -> int:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import NnspecError, error, import_extra, shorten
 from nnspec.engine.threads import cores
 from nnspec.files import access
@@ -23,6 +24,11 @@ _CONNECT_SECONDS = 10
 def run_on_cluster(job: Job, outputs: Mapping[str, str], folder: str, address: str) -> Iterator[Report | NnspecError]:
     """Each input's outcome, in their order. The scheduler gives the files of a worker that dies to another."""
     distributed = import_extra("distributed", "dask")
+    if job.options.by_position or has_default_names(job.net.inputs):
+        for path in outputs:  # Each worker must know the first header, which fixes the order of the columns.
+            with suppress(NnspecError):
+                if job.reader.look_at_header(path):
+                    break
     with ExitStack() as stack:
         # A worker that is killed cannot tidy up, so workers write only into a folder that is removed afterwards.
         with access(folder, "write"):

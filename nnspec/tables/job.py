@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,12 @@ import polars as pl
 
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.diagnostics import Diagnostic, NnspecError, count, error
+from nnspec.diagnostics import Diagnostic, NnspecError, error
 from nnspec.engine.threads import claim_cores, cores
 from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
 from nnspec.tables.options import ReadOptions
 from nnspec.tables.read.columns import find_kept
-from nnspec.tables.read.reader import Rows, Tally, read_rows
+from nnspec.tables.read.reader import Reader, Rows
 from nnspec.tables.read.table import POLARS_FAILURES, batch_rows
 from nnspec.tables.write.binary import NpyWriter, ParquetWriter
 from nnspec.tables.write.formats import BINARY, is_gzip
@@ -47,7 +47,7 @@ class Report:
     guarded: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     net: Network
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -56,6 +56,7 @@ class Job:
     verbatim: bool = False
 
     def __post_init__(self) -> None:
+        self.reader = Reader(self.net.inputs, self.options, every_row=True)
         if self.options.keep and self.format in ("npy", "puzzle"):
             raise error("usage", f"the {self.format} format holds only numbers, so it cannot keep columns")
         if self.trace and self.format == "puzzle":
@@ -85,19 +86,16 @@ class Job:
 
     def _read(self, inputs: Sequence[str], report: Report, progress: Progress | None) -> Iterator[Rows]:
         for index, path in enumerate(inputs):
-            tally, before = Tally(), report.rows
-            for rows in read_rows(path, self.net.inputs, self.options, tally):
+            before = report.rows
+            for rows in self.reader.read(path, report.notes):
                 report.rows += len(rows.cells)
                 if progress:
                     progress(report.rows, None if rows.share_read is None else (index + rows.share_read) / len(inputs))
                 yield rows
             if progress and len(inputs) > 1:  # A pipe among files has had no share so far.
                 progress(report.rows, (index + 1) / len(inputs))
-            if tally.empty_rows:
-                tally.notes.append(f"skipped {count(tally.empty_rows, 'row')} of empty cells")
             if report.rows == before:
-                tally.notes.append("there are no rows to evaluate")
-            report.notes += [f"{display_name(path)}: {note}" for note in tally.notes]
+                report.notes.append(f"{display_name(path)}: there are no rows to evaluate")
 
     def _write(self, blocks: Iterable[Rows], output: str, report: Report) -> None:
         scorer = self._scorer()
@@ -120,7 +118,8 @@ class Job:
                 report.bad_rows += bad_rows
                 report.first_fault = report.first_fault or fault
 
-            _in_order(work, take, enumerate(part for rows in blocks for part in _parts(rows, step)))
+            parts = (rows.part(slice(at, at + step)) for rows in blocks for at in range(0, len(rows.cells) or 1, step))
+            _in_order(work, take, enumerate(parts))
             writer.finish()
 
     @contextmanager
@@ -142,15 +141,6 @@ class Job:
                 yield CsvWriter(stream, "," if self.format == "csv" else "\t", self.verbatim)
             else:
                 yield (JsonLinesWriter if self.format == "jsonl" else PuzzleWriter)(stream)
-
-
-def _parts(rows: Rows, step: int) -> Iterator[Rows]:
-    for start in range(0, max(1, len(rows.cells)), step):
-        part = slice(start, start + step)
-        bad = rows.bad[part] if rows.bad is not None and rows.bad[part].any() else None
-        kept = [column[part] for column in rows.kept]
-        fault = None if bad is None else rows.first_fault
-        yield replace(rows, cells=rows.cells[part], kept=kept, places=rows.places[part], bad=bad, first_fault=fault)
 
 
 def _in_order(work: Callable[[Any], tuple[Any, ...]], take: Callable[..., None], items: Iterator[Any]) -> None:

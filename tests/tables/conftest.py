@@ -15,6 +15,7 @@ def linear(weights, inputs=None, **settings):
 MODELS = {
     "ab": linear([1, 10], [Input("a"), Input("b")]),
     "unnamed": linear([1, 10]),
+    "three": linear([1, 10, 100]),
     "single": linear([1]),
     "a": linear([1], [Input("a")]),
     "optional": linear([1, 10], [Input("a", missing=7), Input("b", missing=8)]),

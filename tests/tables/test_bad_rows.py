@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 BAD_ROWS = {
     "3,abc": "error[bad-value]: column 'b': 'abc' is not a number",
     "3,1_0": "error[bad-value]: column 'b': '1_0' is not a number",
-    "3,true": "error[bad-value]: column 'b': 'true' is not a number",
+    "3,yes": "error[bad-value]: column 'b': 'yes' is not a number",
     "-inf,4": "error[bad-value]: column 'a': '-inf' is not a finite number",
     "1e999,4": "error[bad-value]: column 'a': '1e999' is not a finite number",
     "3,": "error[missing-value]: column 'b': the value is missing",

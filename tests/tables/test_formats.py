@@ -1,8 +1,12 @@
 """JSON Lines, Parquet, .npy and .xlsx as inputs."""
 
+import bz2
 import gzip
 import io
+import json
+import lzma
 import re
+import zipfile
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +15,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from support import run
 
@@ -34,7 +39,23 @@ def xlsx(*rows):
     return data.getvalue()
 
 
+def zipped(*contents):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("__MACOSX/._table0", "x")
+        for number, content in enumerate(contents):
+            archive.writestr(f"table{number}", content)
+    return data.getvalue()
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
 SAMPLES = {
+    "json": FRAME.to_json(orient="records").encode(),
+    "json, indented": FRAME.to_json(orient="records", indent=2).encode("utf-16"),
+    "json of arrays": b"[[1.5, 2],\n [-3, 4]]\n",
     "csv": FRAME.to_csv().encode(),
     "jsonl": FRAME.to_json(orient="records", lines=True).encode(),
     "jsonl, uneven": b'\xef\xbb\xbf{"a": "1.5", "b": 2, "more": {"a": 9}}\r\n\r\n{"B": 4, "a": -3}',
@@ -54,6 +75,67 @@ SAMPLES = {
 def test_from_a_file_and_from_standard_input(outputs, models, kind, pack):
     assert outputs(pack(SAMPLES[kind])) == [21.5, 37]
     assert run("eval", models["ab"], input=pack(SAMPLES[kind])).stdout == "y\n21.5\n37.0\n"
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, zstd, zipped])
+def test_every_compression(outputs, refusal, models, kind, pack):
+    assert outputs(pack(SAMPLES[kind])) == [21.5, 37]
+    assert run("eval", models["ab"], input=pack(SAMPLES[kind])).stdout == "y\n21.5\n37.0\n"
+    assert "damaged-file" in refusal(pack(SAMPLES[kind])[:-9])
+
+
+def test_a_zip_archive_of_two_tables_is_not_half_read(refusal):
+    assert "holds 'table0', 'table1'" in refusal(zipped("1,2", "3,4"))
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_json_array_streams_whatever_its_strings_hold(evaluate, refusal):
+    rows = [{"id": "x" * n + '\\"],{\\', "more": [{}, [n]], "a": n, "b": 2} for n in range(70)]
+    result = evaluate(json.dumps(rows), "--keep", "id", "--format", "jsonl")
+    assert list(map(json.loads, result.stdout.splitlines())) == [{"id": r["id"], "y": r["a"] + 20} for r in rows]
+    assert "row 71, column 'a'" in refusal(json.dumps([*rows, {"a": "x", "b": 2}], indent=1))
+    assert "never closes" in refusal(json.dumps(rows)[:-1])
+    assert "more JSON follows" in refusal(json.dumps(rows) * 2)
+
+
+def test_a_folder_of_parquet_parts(models):
+    Path("parts").mkdir()
+    Path("parts/_SUCCESS").touch()
+    for number in range(12):
+        pd.DataFrame({"b": [0], "a": [number]}).to_parquet(f"parts/part.{number}.parquet")
+    assert run("eval", models["ab"], "parts").stdout.split()[1:] == [f"{number}.0" for number in range(12)]
+    assert run("eval", models["ab"], "parts/", "-o", "out/").exit_code == 0
+    assert len(pd.read_csv("out/parts.csv")) == 12
+    assert run("eval", models["ab"], "parts", "-o", "parts/out.parquet").exit_code == 2
+    Path("parts/more.csv").write_text("a,b\n1,2\n")
+    assert "'more.csv' in this folder is not Parquet" in run("eval", models["ab"], "parts").stderr
+
+
+def test_a_partitioned_folder_has_the_columns_of_its_paths(models):
+    pd.DataFrame({"a": [1, 2], "colour": ["rød", "blue"]}).to_parquet("parts", partition_cols=["colour"])
+    assert run("eval", models["colour"], "parts", "--keep", "colour").stdout == "colour,y\nblue,202.0\nrød,101.0\n"
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "json", "parquet"])
+def test_a_total_row_is_noted_and_is_no_data(evaluate, models, kind):
+    def table(label, b):
+        frame = pd.DataFrame({"id": ["p", "q", label], "a": [1.5, 3, 4.5], "b": [2, 4, b]})
+        written = {"csv": frame.to_csv().encode(), "json": frame.to_json(orient="records").encode()}
+        return (written | {"xlsx": xlsx(list(frame), *frame.values.tolist()), "parquet": frame.to_parquet()})[kind]
+
+    assert not evaluate(table("r", 6)).stderr
+    assert "is a Total row" in evaluate(table("Grand Total:", 6)).stderr
+    notes = []
+    assert np.vstack(list(read_cells("in", nnspec.load(models["ab"]), notes=notes))).tolist() == [[1.5, 2], [3, 4]]
+    assert "left out" in notes[0]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_total_row_that_no_model_could_take(outputs, evaluate, refusal):
+    rows = "colour,a\n" + "blue,1\n" * 50
+    assert outputs(rows + "Total,50\n", model="colour") == [201] * 50 + [None]
+    assert "unknown-category" in refusal(rows + "Total,7\n", model="colour")
 
 
 @pytest.mark.parametrize("kind", ["parquet", "npy", "xlsx"])
@@ -82,6 +164,13 @@ def test_an_empty_cell_of_a_sheets_only_column_is_a_missing_value(outputs):
     assert outputs(xlsx(["a"], [1], [None], [3]), model="optional a") == [1, 7, 3]
 
 
+def test_booleans_and_missing_values_in_every_format(outputs):
+    assert outputs("True,FALSE\nfalse, true\n") == [1, 10]
+    assert outputs('{"a": true, "b": false}\n{"a": 2, "b": true}\n') == [1, 12]
+    assert outputs(xlsx(["a", "b"], [True, False], ["#N/A", True], [2.5, "NA"]), model="optional") == [1, 17, 82.5]
+    assert outputs(xlsx(["a", "b"], [1, 2], [None, None], [3, 4]), "--on-error", "empty") == [21, None, 43]
+
+
 def test_read_cells(models):
     net = nnspec.load(models["colour"])
     Path("in").write_text("colour,a\nblue,5\n")
@@ -97,7 +186,7 @@ def test_read_cells(models):
         ('{"a": 1, "b": NaN}', "missing-value"),
         ('{"a": 1, "b": null}', "missing-value"),
         ('{"a": 1, "c": 2}', "missing-value"),
-        ('{"a": 1, "b": true}', "'true' is not a number"),
+        ('{"a": 1, "b": "yes"}', "'yes' is not a number"),
         ('{"a": 1, "b": [2]}', "'[2]' is not a number"),
         ('{"a": 1, "b": 2, "b": 3}', "more than once"),
         ('{"a": 1, "b": 2', "not JSON"),

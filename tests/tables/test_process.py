@@ -4,10 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
-from support import run_process
+from support import MODELS, run_process
 
 pty = pytest.importorskip("pty")
 resource = pytest.importorskip("resource")
@@ -43,6 +44,23 @@ def test_ended_mid_write(models, ending):
     assert process.returncode != 0
     assert Path("out.csv").read_text() == "old"
     assert ending == signal.SIGKILL or names() == ["out.csv"]
+
+
+def test_ctrl_c_ends_a_wait_for_standard_input(models):
+    with start(models["ab"], "-o", "out.csv", stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(ROWS[: 2**18])  # More than a pipe holds, so this returns once they are being read.
+        process.stdin.flush()
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) != 0
+    assert names() == []
+
+
+@pytest.mark.parametrize(("piped", "noted"), [("0.1 0.2\n", True), (None, False)])
+def test_a_puzzle_file_does_not_ignore_a_pipe_unsaid(piped, noted):
+    source = {"input": piped} if piped else {"stdin": subprocess.DEVNULL}
+    result = run_process("eval", MODELS / "puzzle.txt", **source)
+    assert (len(result.stdout.split()), "add - as the INPUT" in result.stderr) == (6, noted)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

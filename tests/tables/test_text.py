@@ -50,6 +50,7 @@ AS_SAVED = {
     "inch marks": 'size,a,b\n5" x,1.5,2\n6" y,-3,4\n',
     "text that starts like an archive": "id,a,b\nx^2,1.5,2\nx,-3,4\n",
     "typographic minus": "a,b\n1.5,2\n\u22123,4\n",
+    "Fortran": "  1.5D+00  2.0d0\n -0.3D+01  4.0D+00\n",
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -75,6 +76,12 @@ def test_same_result_as_a_clean_file(outputs, kind):
         ("unnamed", "0,1\n0.5,2\n", ["--header"], [20.5]),
         ("unnamed", "0,1\n0.5,2\n", ["--no-header"], [10, 20.5]),
         ("unnamed", "0,1\n0.5,2", ["--header"], [20.5]),
+        ("three", "0,1,2\n3,4,5\n", ["--header"], [543]),
+        ("three", "0,1,2\n3,4,5\n", ["--no-header"], [210, 543]),
+        ("ab", 'n\ta\tb\n"big\t1\t2\nx\t3\t4\n7"\t5\t6\n', ["--no-quotes"], [21, 43, 65]),
+        ("ab", 'a,b,n\n1,2,"big\n3,4,7"\n', ["--no-quotes"], [21, 43]),
+        ("ab", 'a,b,n\n1,2,"big\n3,4,7"\n', ["--quotes"], [21]),
+        ("ab", 'a,b,n\n1,2,"big\n3,4,x\n', ["--no-quotes"], [21, 43]),
         ("unnamed", "1st,2nd\n1,2\n", ["--header"], [21]),
         ("ab", "3,4x\na,b\n1,2\n", ["--header"], [21]),
         ("ab", "p,q\n1,2\n", ["--by-position"], [21]),
@@ -93,7 +100,7 @@ def test_a_mistyped_first_row_is_never_dropped(refusal, first):
     assert refusal(f"{first}\n3,4\n5,6\n", model="unnamed").startswith("in:1:")
 
 
-@pytest.mark.parametrize("first", ["#NV,2", "#NV,#NV", "#####,2", "<NA>,<NA>", "True,False"])
+@pytest.mark.parametrize("first", ["#NV,2", "#NV,#NV", "#####,2", "<NA>,<NA>", "\\N,\\N"])
 def test_a_programs_word_for_a_value_is_no_header_or_comment(refusal, first):
     assert refusal(f"{first}\n3,4\n", model="unnamed").startswith("in:1:")
 
@@ -117,13 +124,49 @@ def test_a_title_does_not_hide_the_header_in_a_comment(refusal):
         ("a b\n1 2 3\n2 4 5\n", "give that column a name"),
         ('"a" "b"\n"7" 2 3\n', "give that column a name"),
         ('"a"\t"b"\n"1"\t"2"\t\n', "ends with a separator"),
-        ("a,b\nTRUE,2\n", "write 1 for true"),
         ("a,b\n#DIV/0!,2\n", "a spreadsheet's error"),
         ("a,b\n# the end\n", "above the header"),
     ],
 )
 def test_what_cannot_be_read_safely_says_why(refusal, text, help):
     assert help in refusal(text)
+
+
+def test_an_address_over_two_lines_is_one_cell(outputs):
+    assert outputs('a,b,to\n1,2,"12 High St\nLeeds, West Yorkshire, UK"\n3,4,x\n') == [21, 43]
+
+
+def test_a_stray_quote_is_no_bad_row_that_hides_others(refusal):
+    text = 'p\tq\ta\tb\n"big\tx\t1\t2\nx\tx\t3\t4\nx\t7"\t5\t6\n'
+    assert refusal(text, "--on-error", "empty").startswith("in:2: error[ambiguous-table]: a quote")
+
+
+def test_guessed_text_in_a_result_names_its_encoding(evaluate):
+    data = "name,a,b\nИван,1,2\nМария,3,4\n".encode("cp1251")
+    result = evaluate(data, "--keep", "name")
+    assert (result.stdout.split()[1], "Windows-1251" in result.stderr) == ("Иван,21.0", True)
+    assert not evaluate(data).stderr
+    stray = "name,a,b\nZoë,1,2\n".encode() + b"\xff,3,4\n"
+    assert "not UTF-8, and was read as" in evaluate(stray, "--keep", "name").stderr
+    assert evaluate(stray, "--encoding", "utf-8").stderr.startswith("in:3: error[encoding]")
+
+
+def test_encoding_overrules_the_guess(evaluate, refusal):
+    result = evaluate("name,a,b\nŁódź,1,2\n".encode("cp1250"), "--keep", "name", "--encoding", "cp1250")
+    assert (result.stdout, result.stderr) == ("name,y\nŁódź,21.0\n", "")
+    assert "--encoding" in refusal("a,colour\n1,rød\n".encode("mac_roman"), model="colour")
+    assert [evaluate("1,2", "--encoding", name).exit_code for name in ("klingon", "hex")] == [2, 2]
+
+
+@pytest.mark.parametrize("empty", [",", '"",""', " , ", ",,,"])
+def test_an_empty_row_keeps_its_place_among_empty_outputs(outputs, empty):
+    assert outputs(f"a,b\n1,2\n{empty}\n\n3,4\n", "--on-error", "empty") == [21, None, 43]
+
+
+def test_a_gap_in_a_single_column_is_an_empty_cell(outputs):
+    assert outputs("a\n1\n\n3\n\n", "--on-error", "empty", model="a") == [1, None, 3]
+    assert outputs("a\r\n1\r\n\r\n3\r\n", model="optional a") == [1, 7, 3]
+    assert outputs("a\r\r\n1\r\r\n3\r\r\n", model="optional a") == [1, 3]
 
 
 def test_gaps_in_a_single_column_are_counted(evaluate):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from nnspec.diagnostics import Diagnostic, error
-from nnspec.tables.read.layout import Layout, split_rows
+from nnspec.tables.read.layout import Layout
 from nnspec.tables.read.lines import LINE, Lines
 from nnspec.tables.read.table import wrong_length
 
@@ -31,14 +31,17 @@ class Split:
     empty_rows: int = 0
 
 
-def irregular_rows(text: Lines, layout: Layout, wanted: Sequence[int], keep_empty: bool) -> Split:
+def split_carefully(
+    text: Lines, layout: Layout, wanted: Sequence[int], keep_empty: bool, is_row: Callable[[Sequence[str]], bool]
+) -> Split:
     """A row that the block holds only the start of is left for the next block."""
     source = _Source(text.block, layout.comments)
-    reader = split_rows(source, layout.separator, layout.spaced, strict=True)
+    reader = layout.split(source, strict=True)
     columns: dict[int, list[str]] = {position: [] for position in wanted}
     places: list[int] = []
     faults = {}
     empty_rows = 0
+    filled_size = len(text.block.rstrip())
     while source.start_row():
         fault, line = None, text.line + source.lines_before
         try:
@@ -47,11 +50,18 @@ def irregular_rows(text: Lines, layout: Layout, wanted: Sequence[int], keep_empt
             if source.ran_out and not text.is_last:
                 break
             cells, fault = [], _quoting_fault(line, source.lines - source.lines_before, source.ran_out)
+        if source.lines - source.lines_before > 1 and layout.quotes is None:
+            _refuse_stray_quote(source.row(), line, layout, is_row)
         if not fault and not "".join(cells).strip():
-            is_blank = len(cells) < 2 and text.block[source.size_before : source.size].isspace()
-            if is_blank or not keep_empty:
-                empty_rows += not is_blank
+            if len(cells) < 2 and source.row().isspace():
+                # A blank line is no row, except between those of a single column: so Excel writes an empty cell.
+                is_at_end = text.is_last and source.size > filled_size
+                if layout.width > 1 or is_at_end or source.follows_stray_return():
+                    continue
+            if not keep_empty:
+                empty_rows += 1
                 continue
+            cells = [""] * layout.width
         if len(cells) != layout.width or layout.trailing:
             if fault := fault or _length_fault(cells, layout):
                 faults[len(places)] = fault
@@ -77,6 +87,13 @@ class _Source:
         self.size_before, self.lines_before = self.size, self.lines
         return self.size < len(self._block) and self.size < _STRETCH_BYTES
 
+    def row(self) -> bytes:
+        return self._block[self.size_before : self.size]
+
+    def follows_stray_return(self) -> bool:
+        """Whether this is the second half of a line end that was translated to CRLF twice."""
+        return self._block.startswith(b"\r\r\n", max(0, self.size_before - 1))
+
     def __iter__(self) -> _Source:
         return self
 
@@ -88,8 +105,19 @@ class _Source:
         return line[0].decode()
 
 
+def _refuse_stray_quote(row: bytes, line: int, layout: Layout, is_row: Callable[[Sequence[str]], bool]) -> None:
+    """Two stray quotes in a table that was written without quoting would join the rows between them into one."""
+    lines = [match[0].decode() for match in LINE.finditer(row)]
+    if sum(map(is_row, replace(layout, quotes=False).split(lines))) > 1:
+        message = (
+            f"a quote in this row closes on line {line + len(lines) - 1}, but the lines it encloses look like rows"
+        )
+        help = "add --no-quotes if quotes are plain text in this table, or --quotes if this is one cell"
+        raise error("ambiguous-table", message, help, line=line)
+
+
 def _quoting_fault(line: int, lines: int, ran_out: bool) -> Diagnostic:
-    help = 'put quotes around the whole cell, and write a quote inside it as ""'
+    help = 'enclose the whole cell, and write a quote inside it as ""; if quotes are plain text, add --no-quotes'
     if ran_out or lines > 1:  # Where the rows after it begin is unknown, so this is more than one bad row.
         raise error("damaged-file", "a quote opens in this row, and no closing quote ends its cell", help, line=line)
     return Diagnostic("bad-value", "a cell in this row goes on after its closing quote", help)

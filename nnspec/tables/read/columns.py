@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnspec.core.columns import Input
-from nnspec.core.rows.matching import PANDAS_INDEX, NameIndex, match_columns
+from nnspec.core.rows.matching import PANDAS_INDEX, ColumnMatcher, NameIndex
 from nnspec.diagnostics import NnspecError, closest, count, error, listing, quote
-from nnspec.tables.options import ReadOptions
-from nnspec.tables.read.table import Selection, Table
+from nnspec.tables.read.table import Request, Selection, Table
 
 
-def select_columns(table: Table, inputs: Sequence[Input], options: ReadOptions) -> Selection:
-    if table.header is None or options.by_position:
+def select_columns(table: Table, request: Request, matcher: ColumnMatcher) -> Selection:
+    inputs, header = request.inputs, table.header
+    if header is None:
         positions = _by_position(table, len(inputs))
+    elif request.options.by_position:
+        positions = matcher.by_position(header, _by_position(table, len(inputs)))
     else:
-        positions = _by_name(table.header, inputs)
-    names = [column.name for column in inputs] if table.header is None else table.header
-    return Selection(positions, find_kept(names, options.keep))
+        positions = _by_name(header, matcher, len(inputs))
+    request.notes.extend(matcher.take_notes())
+    names = [column.name for column in inputs] if header is None else header
+    return Selection(positions, find_kept(names, request.options.keep))
 
 
 def find_kept(names: Sequence[str], keep: Sequence[str]) -> list[int]:
@@ -34,13 +37,10 @@ def find_kept(names: Sequence[str], keep: Sequence[str]) -> list[int]:
     return [index.find(name)[0] for name in keep]
 
 
-def column_labels(table: Table, inputs: Sequence[Input], selection: Selection) -> list[str]:
-    """What a message calls each input's column."""
-    header = table.header
-    return [
-        quote(header[position]) if header and header[position] else f"{position + 1} ({quote(column.name)})"
-        for position, column in zip(selection.inputs, inputs, strict=True)
-    ]
+def column_label(table: Table, position: int, column: Input) -> str:
+    """What a message calls a column."""
+    name = table.header[position] if table.header else ""
+    return quote(name) if name else f"{position + 1} ({quote(column.name)})"
 
 
 def _by_position(table: Table, inputs: int) -> Sequence[int]:
@@ -59,11 +59,11 @@ def _by_position(table: Table, inputs: int) -> Sequence[int]:
     raise error("input-size", sizes, help)
 
 
-def _by_name(header: Sequence[str], inputs: Sequence[Input]) -> Sequence[int]:
+def _by_name(header: Sequence[str], matcher: ColumnMatcher, inputs: int) -> Sequence[int]:
     try:
-        return match_columns(inputs, header)
+        return matcher.match(header)
     except NnspecError as caught:
         fault = caught.diagnostics[0]
-        if fault.code == "missing-column" and sum(name not in PANDAS_INDEX for name in header) == len(inputs):
+        if fault.code == "missing-column" and sum(name not in PANDAS_INDEX for name in header) == inputs:
             fault = replace(fault, help=f"{fault.help} (--by-position takes the columns in their order)")
         raise NnspecError([fault]) from None

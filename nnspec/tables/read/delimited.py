@@ -5,40 +5,39 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import polars as pl
 
-from nnspec.core.columns import Input
-from nnspec.tables.options import ReadOptions
-from nnspec.tables.read.careful_split import Split, irregular_rows
+from nnspec.core.rows.cells import is_missing
+from nnspec.tables.read.careful_split import Split, split_carefully
 from nnspec.tables.read.fast_split import Regular, plain_rows, regular_rows
 from nnspec.tables.read.header import Judge
 from nnspec.tables.read.layout import find_layout
-from nnspec.tables.read.lines import Lines
+from nnspec.tables.read.lines import LINE, Lines
 from nnspec.tables.read.numbers import refuse_either_way, shown_mark
 from nnspec.tables.read.streams import Stream
-from nnspec.tables.read.table import Batch, Selection
+from nnspec.tables.read.table import Batch, Request, Selection
 
 _COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
-_BLANK_LINE = re.compile(rb"^[ \t\r]*\n", re.MULTILINE)
 
 
 class DelimitedTable:
-    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
-        self._inputs = inputs
-        self._text = text = Lines(stream)
-        self._layout = layout = find_layout(text.block, text.line, Judge(inputs), options, notes)
-        self._decimal = options.decimal
+    def __init__(self, stream: Stream, request: Request) -> None:
+        self._request, self._judge = request, Judge(request.columns)
+        self._text = text = Lines(stream, request.options.encoding)
+        self._layout = layout = find_layout(text.block, text.line, self._judge, request.options, request.notes)
+        self._decimal = request.options.decimal
         """None until a number has shown it, which may take a million rows of integers."""
-        self._keep_empty = all(column.missing is not None for column in inputs)
+        self._keep_empty = request.keeps_empty_rows
         self.header, self.width = layout.header, layout.width
         self.line: int | None = layout.line
         text.skip(layout.data_line - text.line)
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         text = self._text
-        wanted = sorted({*selection.inputs, *selection.kept})
-        numeric = [at for at, column in zip(selection.inputs, self._inputs, strict=True) if not column.categories]
+        wanted = sorted({*selection.columns, *selection.kept})
+        numeric = [at for at, c in zip(selection.columns, self._request.columns, strict=True) if not c.categories]
         typed = sorted(set(numeric) - set(selection.kept))
         routes = [plain_rows, regular_rows] if 2 * len(wanted) >= self.width else [regular_rows]
         while True:  # A table without rows still has a batch, which tells the writer its columns.
@@ -47,30 +46,36 @@ class DelimitedTable:
                     break
                 routes = [regular_rows]  # What is not plain here is unlikely to be further on.
             else:
-                regular, split = None, irregular_rows(text, self._layout, wanted, self._keep_empty)
+                is_row = partial(self._is_row, selection.columns)
+                regular, split = None, split_carefully(text, self._layout, wanted, self._keep_empty, is_row)
             if text.block and not split.size:  # The first row goes on past this block.
                 text.advance(0, 0)
                 continue
             self._settle_decimal([split.columns[at] for at in numeric], split.places)
             yield Batch(
-                [split.columns[at] for at in selection.inputs],
+                [split.columns[at] for at in selection.columns],
                 [split.columns[at] for at in selection.kept],
                 split.places,
+                partial(self._last_row, split.places),
                 self._decimal or ".",
                 split.faults,
-                split.empty_rows + self._gaps(split),
-                as_written=partial(_as_written, regular, selection.inputs) if regular else None,
+                split.empty_rows,
+                as_written=partial(_as_written, regular, selection.columns) if regular else None,
             )
             text.advance(split.size, split.lines)
             if not text.block:
                 return
 
-    def _gaps(self, split: Split) -> int:
-        """How many blank lines stand among the rows of a single column. That is how Excel writes an empty cell."""
-        if self.width > 1 or split.lines == len(split.places):
-            return 0
-        block = self._text.block.rstrip() if self._text.is_last else self._text.block
-        return len(_BLANK_LINE.findall(block, 0, split.size))
+    def _is_row(self, positions: Sequence[int], cells: Sequence[str]) -> bool:
+        """Whether a line is as wide as the table, with values where the model's columns stand."""
+        if len(cells) - self._layout.trailing != self.width:
+            return False
+        used = [cell for at in positions if not is_missing(cell := cells[at].strip('"'))]
+        return bool(used) and all(map(self._judge.is_value, used))
+
+    def _last_row(self, places: Sequence[int]) -> Sequence[str]:
+        lines = islice(LINE.finditer(self._text.block), places[-1] - self._text.line, None)
+        return next(self._layout.split(match[0].decode() for match in lines))
 
     def _read_regular(self, rows: Regular, wanted: Sequence[int], typed: Sequence[int]) -> Split | None:
         """Have polars read the numbers where their mark is beyond doubt. None if a row may be one to skip."""
@@ -91,7 +96,10 @@ class DelimitedTable:
         return None
 
     def _settle_decimal(self, columns: Sequence[pl.Series], lines: Sequence[int]) -> None:
-        if self._decimal or not (written := [column for column in columns if column.dtype == pl.String]):
+        if self._decimal:
+            return
+        written = [column for column in columns if column.dtype == pl.String and column.str.contains("[.,]").any()]
+        if not written:
             return
         separator = self._layout.separator
         self._decimal = shown_mark(written)

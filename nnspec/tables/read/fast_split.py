@@ -1,7 +1,7 @@
 """The quick route through a text table: polars reads each block whose rows are all regular.
 
 Polars pads a short row without a word and knows no line numbers, so the block's shape is checked first. Any other
-block takes the route in `irregular`, which gives the same cells.
+block takes the route in `careful_split`, which gives the same cells.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ class Regular:
                 schema=schema,
                 columns=wanted if len(wanted) < len(schema) and self.places is not None else None,
                 separator=self.layout.separator,
-                quote_char='"' if b'"' in self.data else None,
+                quote_char='"' if _has_quotes(self.data, self.layout) else None,
                 decimal_comma=decimal == "," and bool(numbers),
                 empty_string_is_null=False,
             )
@@ -76,7 +76,9 @@ class Regular:
 def plain_rows(text: Lines, layout: Layout) -> Regular | None:
     """A block so simple that polars may as well try it unchecked."""
     data = text.block
-    if not data or layout.trailing or layout.separator == WHITESPACE or b'"' in data or _has_lone_returns(data):
+    if not data or layout.trailing or layout.separator == WHITESPACE:
+        return None
+    if _has_quotes(data, layout) or _has_lone_returns(data):
         return None
     return None if layout.comments and b"#" in data else Regular(data, layout, len(data), text.line)
 
@@ -85,7 +87,7 @@ def regular_rows(text: Lines, layout: Layout) -> Regular | None:
     data = text.block
     if not data or (layout.comments and b"#" in data):
         return None
-    if b'"' in data:
+    if _has_quotes(data, layout):
         return None if layout.spaced or layout.trailing or layout.separator == WHITESPACE else _quoted(text, layout)
     if _has_lone_returns(data):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -97,6 +99,8 @@ def regular_rows(text: Lines, layout: Layout) -> Regular | None:
     if not layout.trailing and layout.width > 1 and _is_even(_find(data, ord(layout.separator)), ends, layout.width):
         return Regular(data, layout, len(text.block), text.line, places, lines)
     data, filled = _without_blank_lines(data.replace(b"\r", b""))
+    if layout.width == 1 and len(filled) < lines:  # There a blank line may be an empty cell.
+        return None
     if layout.trailing:
         if data.count(ending := f"{layout.separator}\n".encode()) != len(filled):
             return None
@@ -118,8 +122,17 @@ def _quoted(text: Lines, layout: Layout) -> Regular | None:
     outside = separators[(np.searchsorted(quotes, separators) % 2 == 0) & (separators < size)]
     if not _is_even(outside, ends[closing], layout.width):
         return None
+    if layout.quotes is None and len(closing) <= closing[-1]:
+        # A row of which several lines each have the cells of a whole row may be the work of a stray quote.
+        whole = np.flatnonzero(np.diff(np.searchsorted(separators, ends), prepend=0) == layout.width - 1)
+        if (np.diff(np.searchsorted(closing, whole)) == 0).any():
+            return None
     places: Any = np.concatenate([[0], closing[:-1] + 1]) + text.line
     return Regular(data[:size], layout, size, text.line, places, int(closing[-1]) + 1)
+
+
+def _has_quotes(data: bytes, layout: Layout) -> bool:
+    return layout.quotes is not False and b'"' in data
 
 
 def _find(data: bytes, byte: int) -> NDArray[np.intp]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from nnspec.core.columns import Input
-from nnspec.core.rows.matching import Categories, fold
+from nnspec.core.rows.cells import is_missing
+from nnspec.core.rows.matching import BOOLEANS, Categories, fold
 from nnspec.diagnostics import NnspecError, closest, count, error, quote
 from nnspec.tables.read.numbers import is_number
 from nnspec.tables.read.table import no_rows
@@ -36,7 +37,7 @@ class Row:
 
 
 class Judge:
-    """Judges cells and rows by what a model takes."""
+    """Tells names, values and comments apart, by what a model takes."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.names = [fold(column.name) for column in inputs]
@@ -52,7 +53,7 @@ class Judge:
         return len(cells) >= len(self.names) and self.named(cells) == len(self.names)
 
     def is_value(self, cell: str) -> bool:
-        return is_number(cell) or (bool(self._labels) and self._categories.position(cell) is not None)
+        return is_number(cell) or fold(cell) in BOOLEANS or self._categories.position(cell) is not None
 
     def is_comment(self, row: Row) -> bool:
         first = row.cells[0].strip()
@@ -71,7 +72,7 @@ class Judge:
 
     def _may_be_mistyped(self, cell: str) -> bool:
         looks_so = _MISTYPED.search(fold(cell[:100])) or _SHEET_ERROR.match(cell)
-        return bool(looks_so or closest(cell, map(str, self._labels)))
+        return bool(looks_so or is_missing(cell) or closest(cell, map(str, self._labels)))
 
 
 def find_start(rows: Sequence[Row], judge: Judge, header: bool | None, notes: list[str]) -> tuple[Row, bool]:
@@ -123,7 +124,8 @@ def _start_without_names(rows: Sequence[Row], judge: Judge, header: bool | None)
             return start, False  # The count of columns is the better message.
         raise _ambiguous(first, f"{quote(first.filled[0])} may be a column's name or a mistyped value")
     numbered = first.cells[1:] if len(first.cells) > 1 and not first.cells[0] else first.cells
-    if all(cell == str(number) for number, cell in enumerate(numbered)) and _has_fractions(rows[start + 1 :]):
+    counts_up = all(cell.strip() == str(number) for number, cell in enumerate(numbered))
+    if counts_up and (len(first.cells) >= 3 or _has_fractions(rows[start + 1 :])):  # 0,1 is an everyday row.
         raise _ambiguous(first, "this row may be data, or the column numbers that pandas writes as a header")
     return start, False
 

@@ -1,4 +1,4 @@
-"""JSON Lines: an object, or an array, on each line.
+"""JSON Lines, with an object or an array on each line, and one JSON array of those, which is first cut into lines.
 
 Polars reads a block of flat objects that all have the same keys. It passes over a repeated or misspelt key without a
 word and knows no line numbers, so any other block is read line by line.
@@ -7,6 +7,7 @@ word and knows no line numbers, so any other block is read line by line.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -16,15 +17,16 @@ import numpy as np
 import polars as pl
 
 from nnspec import limits
-from nnspec.core.columns import Input
 from nnspec.core.rows.matching import NameIndex
-from nnspec.diagnostics import Diagnostic, NnspecError, quote
-from nnspec.tables.options import ReadOptions
+from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
 from nnspec.tables.read.header import SAMPLE_ROWS
 from nnspec.tables.read.lines import LINE, Lines, count_lines, occurrences
 from nnspec.tables.read.streams import Stream
-from nnspec.tables.read.table import POLARS_FAILURES, Batch, Selection, check_width, no_rows, wrong_length
+from nnspec.tables.read.table import POLARS_FAILURES, Batch, Request, Selection, check_width, no_rows, wrong_length
 
+_BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*"
+JSON_START = _BOM + rb"""(?:\{[\s\0]*["}']|\[[\s\0]*(?:[-0-9"{\[\]nN]|true|false))"""
+_ARRAY_START = _BOM + rb"\[[\s\0]*[{\[\]]"
 _MOST_VALUES = 10 * limits.TABLE_COLUMNS
 _ROW_A_LINE = "JSON Lines has a line for each row, with one whole object on it"
 
@@ -42,18 +44,19 @@ _decode = json.JSONDecoder(
 ).decode
 
 
-class JsonLinesTable:
-    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
-        self._inputs, self._decimal = inputs, options.decimal or "."
-        self._text = text = Lines(stream)
-        self.line: int | None = text.line
+class JsonTable:
+    def __init__(self, stream: Stream, request: Request) -> None:
+        self._columns, self._decimal, options = request.columns, request.decimal, request.options
+        is_array = re.match(_ARRAY_START, stream.head)
+        self._text = text = Lines(stream, options.encoding, _array_as_lines if is_array else iter)
+        self.line = None if is_array else text.line
         lines = (match[0] for match in LINE.finditer(text.block) if not match[0].isspace())
         sample = [_parse(line) for line in islice(lines, SAMPLE_ROWS)]
         if not sample:
             raise no_rows()
         rows = [row for row in sample if not isinstance(row, Diagnostic)]
         if isinstance(sample[0], Diagnostic) and not (rows and options.empty_on_error):
-            raise NnspecError([replace(sample[0], line=text.line)])
+            raise NnspecError([replace(sample[0], line=self.line)])
         self.header: Sequence[str] | None = None
         if isinstance(rows[0], _Object):
             # A row may leave a key out.
@@ -74,7 +77,7 @@ class JsonLinesTable:
             return None
         schema: dict[str, Any] = dict.fromkeys(header, pl.String)
         schema |= {
-            header[at]: pl.Float64 for at, c in zip(selection.inputs, self._inputs, strict=True) if not c.categories
+            header[at]: pl.Float64 for at, c in zip(selection.columns, self._columns, strict=True) if not c.categories
         }
         try:
             frame = pl.read_ndjson(data, schema=schema)
@@ -87,10 +90,16 @@ class JsonLinesTable:
         if any(len(column) != lines or column.null_count() for column in kept):
             return None
         places = range(self._text.line, self._text.line + lines)
-        return Batch([frame.to_series(at) for at in selection.inputs], kept, places, self._decimal, kept_as_json=True)
+        columns = [frame.to_series(at) for at in selection.columns]
+        return Batch(columns, kept, places, self._last_row, self._decimal, kept_as_json=True)
+
+    def _last_row(self) -> Sequence[str]:
+        row = _parse(self._text.block.rstrip().splitlines()[-1])
+        values = [value for _, value in row] if isinstance(row, _Object) else row
+        return [value for value in values if isinstance(value, str)]
 
     def _line_by_line(self, selection: Selection) -> Batch:
-        wanted = [*selection.inputs, *selection.kept]
+        wanted = [*selection.columns, *selection.kept]
         rows: list[list[Any]] = []
         places, faults = [], {}
         found: dict[tuple[str, ...], list[int | None] | Diagnostic] = {}
@@ -101,10 +110,10 @@ class JsonLinesTable:
                     faults[len(rows)], row = row, [None] * len(wanted)
                 rows.append(row)
                 places.append(number)
-        split = len(selection.inputs)
+        split = len(selection.columns)
         inputs = [pl.Series([self._input(row[i]) for row in rows], dtype=pl.String) for i in range(split)]
         kept = [pl.Series([_encode(row[i]) for row in rows], dtype=pl.String) for i in range(split, len(wanted))]
-        return Batch(inputs, kept, places, self._decimal, faults, kept_as_json=True)
+        return Batch(inputs, kept, places, self._last_row, self._decimal, faults, kept_as_json=True)
 
     def _cells(
         self, row: Any, wanted: Sequence[int], found: dict[tuple[str, ...], list[int | None] | Diagnostic]
@@ -129,6 +138,34 @@ class JsonLinesTable:
         return value if value is None or type(value) is str else _encode(value)
 
 
+def _array_as_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Put each item of one array on a line of its own, so that an array of any size streams."""
+    depth = quotes = brackets = 0
+    backslash = b""
+    for piece in pieces:
+        piece = backslash + piece
+        unescaped = piece.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        backslash = b"\\" if unescaped.endswith(b"\\") else b""  # What it escapes is in the next piece.
+        characters = np.frombuffer(unescaped, np.uint8)
+        at = np.flatnonzero(np.isin(characters, list(b'",[]{}'), kind="table"))
+        marks = characters[at]
+        outside = (quotes + np.cumsum(marks == ord('"'))) % 2 == 0
+        opens, closes = (outside & np.isin(marks, list(pair)) for pair in (b"[{", b"]}"))
+        depths = depth + np.cumsum(opens) - np.cumsum(closes)
+        outermost = at[(opens & (depths == 1)) | (closes & (depths == 0))]
+        text = np.frombuffer(piece.translate(bytes.maketrans(b"\r\n", b"  ")), np.uint8).copy()
+        text[at[outside & (marks == ord(",")) & (depths == 1)]] = ord("\n")
+        text[outermost] = ord(" ")
+        depth += int(opens.sum() - closes.sum())
+        quotes += occurrences(unescaped, '"')
+        brackets += len(outermost)
+        if brackets > 2:
+            raise error("damaged-file", "more JSON follows the array of rows", "keep one array in each file")
+        yield text[: len(text) - len(backslash)].tobytes()
+    if brackets < 2:
+        raise error("damaged-file", "this JSON array never closes", "is the file cut short, or a quote missing?")
+
+
 def _parse(line: bytes) -> Any:
     """A line's object or array, or why it has none."""
     if len(line) > _MOST_VALUES and line.count(b",") > _MOST_VALUES:  # Each takes far more memory than its text.
@@ -143,7 +180,7 @@ def _parse(line: bytes) -> Any:
     except (RecursionError, UnicodeError):
         return Diagnostic("bad-value", "this line is nested too deeply, or escapes half a character")
     if isinstance(row, list) and any(isinstance(cell, _Object | list) for cell in row):
-        return Diagnostic("bad-value", "this is one JSON array of rows", _ROW_A_LINE)
+        return Diagnostic("bad-value", "this row is an array that holds arrays or objects, not cells")
     return row if isinstance(row, _Object | list) else Diagnostic("bad-value", "this line is no JSON object or array")
 
 

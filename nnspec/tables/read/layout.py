@@ -40,14 +40,27 @@ class Layout:
     """Whether each row ends with one more separator than `width` needs."""
     comments: bool
     """Whether `# text` among the rows is a comment. Elsewhere it may be a cell."""
+    quotes: bool | None
+    """None unless the user has said whether quotes enclose cells. They do, where that is beyond doubt."""
+
+    def split(self, lines: Iterable[str], strict: bool = False) -> Reader:
+        return _split_rows(lines, self.separator, self.spaced, strict, self.quotes)
 
 
-def split_rows(lines: Iterable[str], separator: str, spaced: bool = False, strict: bool = False) -> Reader:
+def _split_rows(
+    lines: Iterable[str], separator: str, spaced: bool = False, strict: bool = False, quotes: bool | None = None
+) -> Reader:
     """The csv module's reader. Unlike polars, it shows how many cells a row has, and which lines it took."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.TABLE_LINE_BYTES))
     if separator == WHITESPACE:
         lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced or separator == WHITESPACE, strict=strict)
+    return csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=spaced or separator == WHITESPACE,
+        strict=strict,
+        quoting=csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL,
+    )
 
 
 def find_layout(block: bytes, first_line: int, judge: Judge, options: ReadOptions, notes: list[str]) -> Layout:
@@ -81,6 +94,7 @@ def find_layout(block: bytes, first_line: int, judge: Judge, options: ReadOption
         spaced=_is_spaced(written[first.line], separator),
         trailing=trailing,
         comments=separator == WHITESPACE or not is_header or named is not None,
+        quotes=options.quotes,
     )
 
 
@@ -109,7 +123,7 @@ def _choose_separator(
     """The separator that splits a line into the inputs' names, or else the one that leaves the most values."""
     splits = {}
     for separator in candidates:
-        rows = splits[separator] = _rows(lines, first_line, separator)
+        rows = splits[separator] = _rows(lines, first_line, separator, options.quotes)
         if options.header is not False and any(judge.names_all(r.cells) and not judge.is_comment(r) for r in rows):
             return separator, rows
 
@@ -121,9 +135,9 @@ def _choose_separator(
     return best, splits[best]
 
 
-def _rows(lines: Sequence[str], first_line: int, separator: str) -> list[Row]:
+def _rows(lines: Sequence[str], first_line: int, separator: str, quotes: bool | None) -> list[Row]:
     rows, line = [], first_line
-    reader = split_rows(lines, separator, spaced=True)
+    reader = _split_rows(lines, separator, spaced=True, quotes=quotes)
     for cells in reader:
         if any(map(str.strip, cells)):
             rows.append(Row(line, cells[: limits.TABLE_COLUMNS + 1]))
@@ -163,8 +177,8 @@ def _header_in_comments(comments: Sequence[Row], data: Row | None, separator: st
     for comment in reversed(comments):
         text = comment.cells[0].strip()
         bare = text.lstrip("#").lstrip()
-        readings = [next(split_rows([bare], each, spaced=True)) for each in (separator, *_SEPARATORS)]
-        readings.insert(1, next(split_rows([text], separator, spaced=True)))  # A column may be called "#".
+        readings = [next(_split_rows([bare], each, spaced=True)) for each in (separator, *_SEPARATORS)]
+        readings.insert(1, next(_split_rows([text], separator, spaced=True)))  # A column may be called "#".
         fitting = [cells for cells in readings if data is None or len(cells) == len(data.cells)]
         whole = [cells for cells in fitting if judge.names_all(cells)]
         if whole or (whole := [c for c in fitting if data and judge.named(c) and comment is comments[-1]]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -22,7 +22,10 @@ LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
 class Lines:
     """A window that slides over the text. Readers look at `block`, and `advance` past what they have used."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(
+        self, stream: Stream, encoding: str | None, rewrite: Callable[[Iterator[bytes]], Iterator[bytes]] = iter
+    ) -> None:
+        """`rewrite` may change the decoded text, piece by piece, before it is cut into lines."""
         self.block = b""
         """Whole lines, the last one ended. Empty at the end of the text."""
         self.line = 1
@@ -30,7 +33,7 @@ class Lines:
         self.is_last = False
         self._unended = b""
         self._stream = stream
-        self._pieces = self._decoded(stream)
+        self._pieces = rewrite(self._decoded(stream, encoding))
         self.advance(0, 0)
         self.block = self.block.removeprefix(codecs.BOM_UTF8)
         while self.block.isspace():
@@ -58,34 +61,39 @@ class Lines:
             self._unended += piece[end:]
             if end and len(self.block) > wanted and not self._stream.is_drained:
                 return
-        self.block += self._unended + b"\n" * bool(self._unended)
+        if self._unended:
+            self.block += self._unended + b"\n"
         self._unended, self.is_last = b"", True
 
     def skip(self, lines: int) -> None:
         if lines:
             self.advance(sum(len(match[0]) for match in islice(LINE.finditer(self.block), lines)), lines)
 
-    def _decoded(self, stream: Stream) -> Iterator[bytes]:
-        decoder, encoding = None, ""
+    def _decoded(self, stream: Stream, encoding: str | None) -> Iterator[bytes]:
+        decoder = None
         pieces = iter(partial(stream.read, BLOCK_BYTES), b"")
         try:
             for piece in pieces:
-                if decoder is None:
-                    if piece.isascii() and b"\0" not in piece:  # The same in UTF-8 and Windows-1252.
+                if encoding is None:
+                    if piece.isascii() and b"\0" not in piece:  # The same in any encoding that may be guessed.
                         yield piece
                         continue
                     piece += next(pieces, b"")
                     # Cut the sample where it splits no character, neither in UTF-8 nor in UTF-16.
                     end = (piece.rfind(b"\n") + 1) // 2 * 2 if len(piece) == 2 * BLOCK_BYTES else 0
                     encoding = detect_encoding(piece[: end or None])
-                    decoder = codecs.getincrementaldecoder(encoding)()
+                    stream.guessed_encoding = None if encoding.lower().startswith("utf") else encoding
+                decoder = decoder or codecs.getincrementaldecoder(encoding)()
                 yield decoder.decode(piece).encode()
             if decoder:
                 decoder.decode(b"", final=True)
-        except UnicodeDecodeError as failure:
-            before = self.block + self._unended + failure.object[: failure.start].decode(encoding, "replace").encode()
-            message = f"this line is not in the encoding of those before it ({encoding.replace('_', '-')})"
-            raise error("encoding", message, "save the file as UTF-8", line=self.line + count_lines(before)) from None
+        except UnicodeError as failure:
+            before = self.block + self._unended
+            if isinstance(failure, UnicodeDecodeError):
+                before += failure.object[: failure.start].decode(str(encoding), "replace").encode()
+            help = "name the table's encoding with --encoding, or save it as UTF-8"
+            line = self.line + count_lines(before)
+            raise error("encoding", f"this line is not text in {encoding}", help, line=line) from None
 
     def _too_long(self, line: int, help: str | None) -> NnspecError:
         return error("limit", f"this row is past the limit of {limits.TABLE_LINE_BYTES:,} bytes", help, line=line)

@@ -14,11 +14,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from nnspec import limits
-from nnspec.core.columns import Input
 from nnspec.diagnostics import count, error
-from nnspec.tables.options import ReadOptions
 from nnspec.tables.read.streams import Stream
-from nnspec.tables.read.table import Batch, Selection, batch_rows, check_width, damaged
+from nnspec.tables.read.table import Batch, Request, Selection, batch_rows, check_width, damaged
 
 _BATCH_BYTES = 2**23
 
@@ -26,8 +24,8 @@ _BATCH_BYTES = 2**23
 class NpyTable:
     line: int | None = None
 
-    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
-        self._stream, self._inputs, self._decimal = stream, inputs, options.decimal or "."
+    def __init__(self, stream: Stream, request: Request) -> None:
+        self._stream, self._request = stream, request
         self._file = stream.as_file()
         shape, self._by_column, self._dtype = _read_header(self._file)
         self._start = self._file.tell()
@@ -38,7 +36,7 @@ class NpyTable:
         if len(shape) not in ((1,) if self.header else (1, 2)) or min(shape) < 0:
             raise error("input-size", f"this array has the shape {shape}, which is no table of rows")
         if len(shape) == 1:  # As in the Python API, a flat array is one row, unless rows have only one cell.
-            shape = (shape[0], 1) if self.header or len(inputs) == 1 else (1, shape[0])
+            shape = (shape[0], 1) if self.header or len(request.columns) == 1 else (1, shape[0])
         self._rows, self._items = shape
         self.width = len(self.header) if self.header else self._items
         check_width(self.width)
@@ -57,12 +55,12 @@ class NpyTable:
         for start in range(0, max(1, self._rows), step):
             rows = min(step, self._rows - start)
             columns = self._columns(start, rows)
-            inputs = [
-                _series(columns[at], bool(c.categories)) for at, c in zip(selection.inputs, self._inputs, strict=True)
-            ]
+            pairs = zip(selection.columns, self._request.columns, strict=True)
+            cells = [_series(columns[at], exact=bool(column.categories)) for at, column in pairs]
             self._stream.done = (start + rows) / max(1, self._rows)
             kept = [_series(columns[at], exact=True) for at in selection.kept]
-            yield Batch(inputs, kept, range(start + 1, start + rows + 1), self._decimal)
+            # `list` gives no text for the last row: an array has no row of totals.
+            yield Batch(cells, kept, range(start + 1, start + rows + 1), list, self._request.decimal)
 
     def _columns(self, start: int, rows: int) -> Sequence[NDArray[Any]]:
         if self._by_column and not self.header:

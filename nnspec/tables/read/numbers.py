@@ -12,7 +12,7 @@ from nnspec.diagnostics import error, quote
 OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 _GROUP_SPACES = " '\u00a0\u202f\u2019"
-_NUMBER = re.compile(r"[-+\u2212]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+\u2212]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)([ed][-+]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE)
 _EITHER_WAY = r"^[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """1.234 and 1,234 are each a fraction in some countries and a thousand in others."""
 
@@ -22,17 +22,20 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def parse_numbers(text: pl.Series, decimal: str, thousands: bool) -> pl.Series:
-    """Floats, with null for whatever is no number. `thousands` allows separators between groups of three digits."""
-    if decimal == "." and (numbers := text.cast(pl.Float64, strict=False)).null_count() == text.null_count():
-        return numbers
-    text = text.str.strip_chars().str.replace_all("\u2212", "-", literal=True)
-    if thousands:
-        bare = text.str.replace_all(f"[{OTHER_MARK[decimal]}{_GROUP_SPACES}]", "")
-        text = bare.zip_with(text.str.contains(_grouped(decimal)), text)
+def plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Floats, with null for whatever is not a number in its usual spelling."""
     if decimal == ",":
         text = text.str.replace_many([".", ","], [",", "."])
     return text.cast(pl.Float64, strict=False)
+
+
+def parse_numbers(text: pl.Series, decimal: str, thousands: bool) -> pl.Series:
+    """The same for padding, typographic minus signs, Fortran's 1.0D+00 and, if allowed, thousands separators."""
+    text = text.str.strip_chars().str.replace_all("\u2212", "-", literal=True).str.replace("[dD]", "e")
+    if thousands:
+        bare = text.str.replace_all(f"[{OTHER_MARK[decimal]}{_GROUP_SPACES}]", "")
+        text = bare.zip_with(text.str.contains(_grouped(decimal)), text)
+    return plain_numbers(text, decimal)
 
 
 def advice(cell: str, decimal: str) -> str | None:
@@ -45,13 +48,13 @@ def advice(cell: str, decimal: str) -> str | None:
         return f"{read_with}; if all of it has a decimal {_MARK_NAMES[other]}, add --decimal {other}"
     if re.match(_grouped(OTHER_MARK[decimal]), cell):
         return f"if this has thousands separators, add --decimal {OTHER_MARK[decimal]}"
-    if cell.lower() in ("true", "false"):
-        return "write 1 for true and 0 for false"
+    if cell.startswith("{"):
+        return "JSON needs an object for each row, as pandas writes with orient='records'"
     if cell.startswith("#"):
         return "if this is a spreadsheet's error, correct its formula or widen its column"
     if re.search("[0-9]", cell):
         return "write digits, with any sign in front, and no unit or brackets"
-    return "a missing value is an empty cell or NaN"
+    return "a missing value is an empty cell, NA, NaN or NULL"
 
 
 def shown_mark(columns: Sequence[pl.Series]) -> str | None:
@@ -59,7 +62,7 @@ def shown_mark(columns: Sequence[pl.Series]) -> str | None:
     cells = pl.concat(columns).str.strip_chars()
     cells = cells.filter(~cells.str.contains(_EITHER_WAY))
     points, commas = (
-        cells.str.contains(rf"^[-+\u2212]?[0-9{other}]*[{mark}][0-9]+([eE][-+]?[0-9]+)?$").sum()
+        cells.str.contains(rf"^[-+\u2212]?[0-9{other}]*[{mark}][0-9]+([eEdD][-+]?[0-9]+)?$").sum()
         for mark, other in OTHER_MARK.items()
     )
     return None if not (points or commas) else "." if points >= commas else ","

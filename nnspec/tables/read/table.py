@@ -1,6 +1,6 @@
-"""What the reader of a table format provides: a `Table`, made from (stream, inputs, options, notes).
+"""What the reader of a table format provides: a `Table`, made from a stream and a `Request`.
 
-A reader finds the columns and cuts the rows into batches. What the cells mean is decided once, in `cells`.
+A table finds its header and cuts its rows into batches. It leaves the meaning of the cells to `cells`.
 """
 
 from __future__ import annotations
@@ -13,17 +13,42 @@ from typing import Protocol
 import polars as pl
 
 from nnspec import limits
+from nnspec.core.columns import Input
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error, shorten
+from nnspec.tables.options import ReadOptions
 
 BATCH_CELLS = 2**19
 POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The positions of the columns to read."""
+class Request:
+    """What is wanted of a table, and a place for what the user should be told about it."""
 
-    inputs: Sequence[int]
+    inputs: Sequence[Input]
+    options: ReadOptions
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> Sequence[Input]:
+        """Those that become cells."""
+        return self.inputs
+
+    @property
+    def decimal(self) -> str:
+        return self.options.decimal or "."
+
+    @property
+    def keeps_empty_rows(self) -> bool:
+        """Whether a row of empty cells gets a row of results, be they numbers or empty."""
+        return self.options.empty_on_error or all(column.missing is not None for column in self.columns)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The positions in a table of the request's `columns`, and of those to keep."""
+
+    columns: Sequence[int]
     kept: Sequence[int]
 
 
@@ -31,11 +56,13 @@ class Selection:
 class Batch:
     """Consecutive rows of the selected columns."""
 
-    inputs: Sequence[pl.Series]
+    columns: Sequence[pl.Series]
     """Numbers or text. Null is an empty cell."""
     kept: Sequence[pl.Series]
     places: Sequence[int]
     """Each row's line, or its number in a format without lines."""
+    last_row: Callable[[], Sequence[str]]
+    """Reads the text of the last row, in all of the table's columns."""
     decimal: str = "."
     faults: Mapping[int, Diagnostic] = field(default_factory=dict)
     """The rows that could not be split into the table's columns, by index."""
@@ -44,7 +71,7 @@ class Batch:
     kept_as_json: bool = False
     """Whether `kept` holds JSON source text, so that a number stays a number where the output has types."""
     as_written: Callable[[], Sequence[pl.Series]] | None = None
-    """Reads `inputs` again as text, for a message."""
+    """Reads `columns` again as text, for a message."""
 
 
 class Table(Protocol):
@@ -79,6 +106,8 @@ def damaged(kind: str, *failures: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about a file's content into our error."""
     try:
         yield
+    except NnspecError:
+        raise
     except failures as failure:
         reason = shorten(str(failure).strip().partition("\n")[0], 120)
         raise error("damaged-file", f"this is not a readable {kind} file: {reason}") from None

@@ -2,56 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from nnspec.core.columns import Input
 from nnspec.diagnostics import import_extra, quote
 from nnspec.files import read_within_limit
-from nnspec.tables.options import ReadOptions
 from nnspec.tables.read.header import SAMPLE_ROWS, Judge, Row, find_start
 from nnspec.tables.read.streams import Stream
-from nnspec.tables.read.table import POLARS_FAILURES, Batch, Selection, batch_rows, damaged, no_rows
+from nnspec.tables.read.table import POLARS_FAILURES, Batch, Request, Selection, batch_rows, damaged, no_rows
 from nnspec.tables.read.xlsx_check import check_workbook
 
 _ERROR_CELLS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Num": "#NUM!", "Ref": "#REF!", "Value": "#VALUE!"}
 
 
 class SheetTable:
-    def __init__(self, stream: Stream, inputs: Sequence[Input], options: ReadOptions, notes: list[str]) -> None:
+    def __init__(self, stream: Stream, request: Request) -> None:
         fastexcel = import_extra("fastexcel", "xlsx")
         import_extra("pyarrow", "xlsx")  # fastexcel tells of error cells only through it.
-        source: Any = stream
-        data = read_within_limit(source)
-        check_workbook(data, empty_is_allowed=any(column.missing is not None for column in inputs))
-        self._stream, self._decimal = stream, options.decimal or "."
-        judge = Judge(inputs)
+        file: Any = stream.as_file()
+        data = read_within_limit(file)
+        check_workbook(data, empty_is_allowed=any(column.missing is not None for column in request.columns))
+        self._stream, self._decimal, self._keep_empty = stream, request.decimal, request.keeps_empty_rows
+        judge = Judge(request.columns)
         with damaged(".xlsx", fastexcel.FastExcelError, *POLARS_FAILURES):
             book = fastexcel.read_excel(data)
-            cells = _as_text(book, _choose_sheet(book, judge, notes), self._decimal)
+            cells = _as_text(book, _choose_sheet(book, judge, request.notes), self._decimal)
         self._filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
         top = self._filled.arg_true().head(min(SAMPLE_ROWS, batch_rows(cells.width)))
         # A table may start in any column.
         cells = cells[:, next((i for i, column in enumerate(cells) if (column != "").any()), 0) :]
         rows = [Row(index + 1, row) for index, row in zip(top, cells[top].iter_rows(), strict=True)]
-        first, is_header = find_start(rows, judge, options.header, notes)
+        first, is_header = find_start(rows, judge, request.options.header, request.notes)
         self.header = first.cells if is_header else None
         self.width = cells.width
         self.line: int | None = first.line
         self._cells, self._start = cells, first.line - 1 + is_header
-        self._keep_empty = all(column.missing is not None for column in inputs)
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         step, end = batch_rows(self.width), self._cells.height
         for start in range(self._start, max(end, self._start + 1), step):
             part, filled = self._cells.slice(start, step), self._filled.slice(start, step) | self._keep_empty
-            columns = part.filter(filled).get_columns()
+            rows = part.filter(filled)
             places = (filled.arg_true() + start + 1).to_list()
             self._stream.done = min(1.0, (start + step) / end)
-            inputs, kept = ([columns[at] for at in positions] for positions in (selection.inputs, selection.kept))
-            yield Batch(inputs, kept, places, self._decimal, empty_rows=part.height - len(places))
+            columns, kept = ([rows[:, at] for at in positions] for positions in (selection.columns, selection.kept))
+            yield Batch(columns, kept, places, partial(rows.row, -1), self._decimal, empty_rows=len(part) - len(rows))
 
 
 def _choose_sheet(book: Any, judge: Judge, notes: list[str]) -> Any:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import zipfile
-import zlib
 from typing import Any
 
 import polars as pl
@@ -14,15 +12,14 @@ from nnspec import limits
 from nnspec.diagnostics import error
 from nnspec.tables.read.table import damaged
 
-_ZIP_FAILURES = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OSError)
 _UNCOMPUTED = re.compile(rb"</f>\s*(<v\s*/>|<v></v>)?\s*</c>")
 
 
 def check_workbook(data: bytes, empty_is_allowed: bool) -> None:
     """Refuse what fastexcel would run out of memory on, which would end the process, or would misread."""
-    with damaged(".xlsx", *_ZIP_FAILURES), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
-            raise error("unsupported", "this zip archive is no .xlsx workbook", "unpack it, or save it as CSV")
+    import zipfile
+
+    with damaged(".xlsx", Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
         # zipfile reads no further than the declared size, and then fails the checksum of a member that is longer.
         limits.check_bytes(sum(member.file_size for member in archive.infolist()), "the unpacked workbook")
         for member in archive.infolist():

@@ -16,12 +16,8 @@ def is_gzip(path: str) -> bool:
     return path.lower().endswith(".gz")
 
 
-def without_gzip(path: str) -> Path:
-    return Path(path[:-3] if is_gzip(path) else path)
-
-
 def format_of(path: str) -> str | None:
-    suffix = without_gzip(path).suffix.lower()
+    suffix = Path(path[:-3] if is_gzip(path) else path).suffix.lower()
     if suffix in _MISLEADING:
         help = f"end the name in {', '.join(SUFFIXES.values())}, or add --format"
         raise error("usage", f"nnspec does not write results as {suffix}", help, file=path)

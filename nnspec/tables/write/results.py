@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from nnspec.core.columns import Label
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
 from nnspec.program.arrays import Array, all_finite
@@ -30,10 +31,10 @@ class Scorer:
     def __init__(self, net: Network, keep: Sequence[str], trace: bool, classes: bool, empty_on_error: bool) -> None:
         self._net, self._trace, self._empty_on_error = net, trace, empty_on_error
         self._evaluator = net.evaluator()
-        self._labels = _labels(net) if classes and net.classes else None
+        self._labels = _labels(net.classes) if classes and net.classes else None
         hidden = [f"{layer.name}.{name}" for layer in net.layers[:-1] for name in layer.names] if trace else []
         outputs = [column.name for column in net.outputs]
-        self.names = [*keep, *outputs, *["class"] * (self._labels is not None), *hidden]
+        self.names = [*keep, *outputs, *([] if self._labels is None else ["class"]), *hidden]
         name, uses = Counter(self.names).most_common(1)[0]
         if uses > 1:
             help = "rename it in the table or in the model" if name in keep else "rename one in the model"
@@ -61,7 +62,7 @@ class Scorer:
             columns = [column.zip_with(good, empty.cast(column.dtype)) for column in columns]
         frame = pl.DataFrame({str(index): column for index, column in enumerate([*rows.kept, *columns])})
         return Result(
-            frame, self.names, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) * rows.kept_as_json
+            frame, self.names, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) if rows.kept_as_json else 0
         )
 
     def _non_finite(self, rows: Rows, outputs: Array, row: int) -> Diagnostic:
@@ -70,7 +71,10 @@ class Scorer:
         return rows.locate(row, Diagnostic("non-finite-output", message))
 
 
-def _labels(net: Network) -> pl.Series:
-    if all(isinstance(label, int) and abs(label) < 2**63 for label in net.classes):
-        return pl.Series(net.classes, dtype=pl.Int64)
-    return pl.Series([str(label) for label in net.classes])
+def _labels(labels: Sequence[Label]) -> pl.Series:
+    """Labels in their own type if they share one, else as text."""
+    if all(isinstance(label, bool) for label in labels):
+        return pl.Series(labels, dtype=pl.Boolean)
+    if all(type(label) is int and abs(label) < 2**63 for label in labels):
+        return pl.Series(labels, dtype=pl.Int64)
+    return pl.Series([str(label).lower() if isinstance(label, bool) else str(label) for label in labels])

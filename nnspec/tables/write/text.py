@@ -69,7 +69,8 @@ class CsvWriter(TextWriter):
             names.to_frame().transpose().write_csv(data, include_header=False, separator=self._separator)
             guarded += changed
         # Alone in its row, an empty cell would be a blank line, which readers skip.
-        frame.write_csv(data, include_header=False, separator=self._separator, null_value='""' * (frame.width == 1))
+        empty = '""' if frame.width == 1 else ""
+        frame.write_csv(data, include_header=False, separator=self._separator, null_value=empty)
         return Encoded(data.getvalue(), frame.schema, frame.height, guarded)
 
     def _guard(self, text: pl.Series) -> tuple[pl.Series, int]:
@@ -111,7 +112,7 @@ class PuzzleWriter(TextWriter):
 
     def write(self, block: Encoded) -> None:
         if block.data:
-            self._stream.write(b" " * self._started + block.data)
+            self._stream.write(b" " + block.data if self._started else block.data)
             self._started = True
 
     def finish(self) -> None:

@@ -1,0 +1,111 @@
+"""What a cell means, and which column it comes from: the same in a table and in Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import run
+
+import nnspec
+from nnspec import Input, Layer, Network, NnspecError
+
+
+def both_ways(column, cells):
+    """The input neurons' weighted sum (1, 10, 100…) for each cell, which a table and Python must agree on."""
+    weights = [10.0**power for power in range(len(column.categories) or 1)]
+    net = Network([Layer([[*weights, 0]], [0], "identity")], inputs=[column, Input("other")])
+    nnspec.save(net, "m.nn.yaml", force=True)
+    result = run("eval", "m.nn.yaml", input="a,other\n" + "".join(f"{cell},0\n" for cell in cells))
+    assert result.exit_code == 0, result.stderr
+    values = [float(word) for word in result.stdout.split()[1:]]
+    assert net([[cell, 0] for cell in cells]).ravel().tolist() == values
+    return values
+
+
+MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "\\N", "#N/A", "<NA>", "None", "nan", " NA "]
+
+
+def test_spellings_of_a_missing_value():
+    assert both_ways(Input("a", missing=7), MISSING) == [7] * len(MISSING)
+    assert both_ways(Input("a", categories=["p", "q"], missing="q"), MISSING) == [10] * len(MISSING)
+
+
+def test_a_label_comes_before_a_spelling_of_missing():
+    assert both_ways(Input("a", categories=["NA", "EU"], missing="EU"), ["NA", "na", "NULL", ""]) == [1, 1, 10, 10]
+
+
+def test_a_missing_value_is_named_as_it_is_written(refusal):
+    assert "error[missing-value]: column 'b': the value is missing ('NULL')" in refusal("a,b\n1,NULL\n")
+    assert "bad-value" in refusal("a,b\n1,none\n", model="optional")
+
+
+@pytest.mark.parametrize("labels", [[False, True], [0, 1]])
+def test_booleans_as_labels(labels):
+    assert both_ways(Input("a", categories=labels), ["TRUE", "false", True, 0, 1.0]) == [10, 1, 10, 1, 10]
+
+
+def test_boolean_classes_are_written_as_booleans():
+    nnspec.save(Network([Layer([[1]], [0], "identity")], classes=[False, True], cutoff=0.5), "m.nn.yaml")
+    assert run("eval", "m.nn.yaml", input="1\n0\n").stdout == "true,class\n1.0,true\n0.0,false\n"
+    assert run("eval", "m.nn.yaml", "--format", "jsonl", input="1\n").stdout == '{"true":1.0,"class":true}\n'
+
+
+@pytest.mark.parametrize("options", [[], ["--by-position"]])
+def test_the_first_header_fixes_the_order_for_later_tables(models, options):
+    Path("one.csv").write_text("p,q\n1,2\n")
+    Path("two.csv").write_text("Q,p\n2,1\n")
+    result = run("eval", models["unnamed"], "one.csv", "two.csv", *options)
+    assert result.stdout == "y\n21.0\n21.0\n"
+    assert "one.csv: took the columns by position: 'p' as 'x1', 'q' as 'x2'" in result.stderr
+    run("eval", models["unnamed"], "one.csv", "two.csv", "-o", "out/", *options)
+    assert Path("out/two.csv").read_text() == "y\n21.0\n"
+
+
+def test_a_later_header_with_other_names_is_not_guessed_at(models):
+    Path("one.csv").write_text("p,q\n1,2\n")
+    Path("two.csv").write_text("q,r\n2,1\n")
+    assert "two.csv:1: error[missing-column]" in run("eval", models["unnamed"], "one.csv", "two.csv").stderr
+    assert run("eval", models["unnamed"], "one.csv", "two.csv", "--by-position").stdout == "y\n21.0\n12.0\n"
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array, lambda rows: [pd.Series(row) for row in rows]])
+def test_the_first_row_fixes_the_order_in_python(models, kind):
+    net = nnspec.load(models["unnamed"])
+    with pytest.warns(UserWarning, match="'a' as 'x1', 'b' as 'x2'"):
+        assert net(kind([{"a": 1, "b": 2}, {"b": 2, "a": 1}])).tolist() == [[21], [21]]
+    with pytest.raises(NnspecError, match="no column"):
+        net(kind([{"a": 1, "b": 2}, {"b": 2, "c": 1}]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_messy_production_table_is_scored_in_full():
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    rng = np.random.default_rng(0)
+    regions = pd.Series(rng.choice(["NA", "EU", "EU", "APAC"], 60), dtype=object)
+    frame = pd.DataFrame({"age": rng.normal(40, 9, 60), "paid": rng.random(60) > 0.5, "region": regions})
+    frame.loc[::7, "age"] = frame.loc[1::9, "region"] = np.nan
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "paid"]),
+        (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["region"]),
+    )
+    pipeline = make_pipeline(columns, MLPClassifier(4, max_iter=30, random_state=0)).fit(frame, frame.age > 40)
+    nnspec.save(nnspec.from_sklearn(pipeline), "m.nn.yaml")
+
+    def check(text, rows):
+        result = run("eval", "m.nn.yaml", "-o", "out.csv", input=text)
+        assert (result.exit_code, result.stderr) == (0, "")
+        scored = pd.read_csv("out.csv")
+        np.testing.assert_allclose(scored.iloc[:, 0], pipeline.predict_proba(rows)[:, 1], rtol=1e-12)
+        assert scored["class"].tolist() == pipeline.predict(rows).tolist()
+
+    check(frame.to_csv(), frame)
+    messy = "id,region,paid,age\n1,NA,True,31\n2,NULL,FALSE,NA\n,,,\n4,APAC,false,NULL\n5,EU,N/A,55.5\n"
+    nan = np.nan
+    meant = [[31, 1, "NA"], [nan, 0, nan], [nan, nan, nan], [nan, 0, "APAC"], [55.5, nan, "EU"]]
+    check(messy, pd.DataFrame(meant, columns=list(frame)).astype({"region": object}))
