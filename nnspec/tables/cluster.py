@@ -25,7 +25,8 @@ def run_on_cluster(job: Job, outputs: Mapping[str, str], folder: str, address: s
     """Each input's outcome, in their order. The scheduler gives the files of a worker that dies to another."""
     distributed = import_extra("distributed", "dask")
     if job.options.by_position or has_default_names(job.net.inputs):
-        for path in outputs:  # Each worker must know the first header, which fixes the order of the columns.
+        # Each worker must know the first header, which fixes the order of the columns. A pipe can be read only once.
+        for path in (path for path in outputs if not Path(path).is_fifo()):
             with suppress(NnspecError):
                 if job.reader.look_at_header(path):
                     break

@@ -28,6 +28,16 @@ def test_a_local_cluster_gives_what_one_process_does(models):
     assert result.stderr.replace(f"{Path.cwd()}{os.sep}", "") == run(*args).stderr
 
 
+def test_workers_know_the_order_that_the_first_header_fixed(models):
+    Path("one.csv").write_text("p,q\n1,2\n")
+    Path("two.csv").write_text("q,p\n2,1\n")
+    with distributed.LocalCluster(
+        1, processes=False, dashboard_address=None, protocol="tcp", host="127.0.0.1"
+    ) as local:
+        run("eval", models["unnamed"], "one.csv", "two.csv", "-o", "out/", "--dask", local.scheduler_address)
+    assert written() == {"one.csv": "y\n21.0\n", "two.csv": "y\n21.0\n"}
+
+
 def test_a_closed_port(models, monkeypatch):
     monkeypatch.setattr("nnspec.tables.cluster._CONNECT_SECONDS", 0.2)
     Path("one.csv").write_text("1,2\n")

@@ -142,7 +142,7 @@ def test_a_stray_quote_is_no_bad_row_that_hides_others(refusal):
 
 
 def test_guessed_text_in_a_result_names_its_encoding(evaluate):
-    data = "name,a,b\nИван,1,2\nМария,3,4\n".encode("cp1251")
+    data = "name,a,b\n{},1,2\n{},3,4\n".format("Иван", "Мария").encode("cp1251")
     result = evaluate(data, "--keep", "name")
     assert (result.stdout.split()[1], "Windows-1251" in result.stderr) == ("Иван,21.0", True)
     assert not evaluate(data).stderr

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 
-from nnspec.core.columns import Input, Label
+from nnspec.core.columns import Input, Label, label_text
 from nnspec.diagnostics import closest, count, error, listing, quote
 
 PANDAS_INDEX = ("", "Unnamed: 0", "__index_level_0__")
@@ -40,7 +40,7 @@ class Categories:
     """Looks cells up among labels. The label 1 and the label true each match `1`, `1.0` and `TRUE`."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
-        self._names = NameIndex([str(label) for label in labels])
+        self._names = NameIndex(list(map(label_text, labels)))
         self._integers: dict[object, int] = {label: i for i, label in enumerate(labels) if isinstance(label, int)}
 
     def position(self, cell: object) -> int | None:

@@ -40,7 +40,7 @@ class RowReader:
         if type(x) is np.ndarray and x.shape == self._plain_row and x.dtype is _FLOAT64:
             return x
         table = x
-        if type(x) is not np.ndarray or x.dtype.names:
+        if type(x) is not np.ndarray or x.dtype.kind in "OV":
             picker = _Picker(self._inputs)
             columns = None if type(x) in (list, tuple) else picker.columns(x)
             table = self._as_array(x, picker) if columns is None else None
@@ -80,8 +80,8 @@ class RowReader:
             raise error("input-size", "this is neither one flat row nor a table of rows") from None
         if table.dtype.kind == "O" and table.ndim == 1 and len(table) and isinstance(table[0], Mapping):
             return np.array([picker.columns(row) for row in table], dtype=object)
-        if table.dtype.names:
-            return np.stack([column.astype(object) for column in picker.columns(table) or ()], axis=-1)
+        if columns := picker.columns(table):  # A structured array.
+            return np.stack([column.astype(object) for column in columns], axis=-1)
         # numpy turns numbers beside text into text, and large integer labels beside floats into floats.
         return np.array(x, dtype=object) if table.dtype.kind in "US" or self._categories else table
 

@@ -42,6 +42,7 @@ def split_carefully(
     faults = {}
     empty_rows = 0
     filled_size = len(text.block.rstrip())
+    has_doubled_ends = b"\r\r\n" in text.block  # Line ends that were translated to CRLF twice.
     while source.start_row():
         fault, line = None, text.line + source.lines_before
         try:
@@ -56,7 +57,7 @@ def split_carefully(
             if len(cells) < 2 and source.row().isspace():
                 # A blank line is no row, except between those of a single column: so Excel writes an empty cell.
                 is_at_end = text.is_last and source.size > filled_size
-                if layout.width > 1 or is_at_end or source.follows_stray_return():
+                if layout.width > 1 or is_at_end or has_doubled_ends:
                     continue
             if not keep_empty:
                 empty_rows += 1
@@ -89,10 +90,6 @@ class _Source:
 
     def row(self) -> bytes:
         return self._block[self.size_before : self.size]
-
-    def follows_stray_return(self) -> bool:
-        """Whether this is the second half of a line end that was translated to CRLF twice."""
-        return self._block.startswith(b"\r\r\n", max(0, self.size_before - 1))
 
     def __iter__(self) -> _Source:
         return self

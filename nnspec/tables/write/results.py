@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nnspec.core.columns import Label
+from nnspec.core.columns import Label, label_text
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
 from nnspec.program.arrays import Array, all_finite
@@ -77,4 +77,4 @@ def _labels(labels: Sequence[Label]) -> pl.Series:
         return pl.Series(labels, dtype=pl.Boolean)
     if all(type(label) is int and abs(label) < 2**63 for label in labels):
         return pl.Series(labels, dtype=pl.Int64)
-    return pl.Series([str(label).lower() if isinstance(label, bool) else str(label) for label in labels])
+    return pl.Series(list(map(label_text, labels)))
