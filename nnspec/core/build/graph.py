@@ -1,0 +1,160 @@
+"""What the builder records: steps, each of which computes some numbered units, and vectors of those units."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec import limits
+from nnspec.diagnostics import NnspecError
+from nnspec.program.arrays import Array
+
+Positions = NDArray[np.intp]
+Refuse = Callable[[str], NnspecError]
+"""Makes the error for a step, from the rest of a sentence that starts with the step's name."""
+
+
+class Scaling(NamedTuple):
+    """One line, as x * factor + shift and as (x - offset) / scale, so that whichever the source has stays exact."""
+
+    factor: Any = 1.0
+    shift: Any = 0.0
+    offset: Any = 0.0
+    scale: Any = 1.0
+
+    @classmethod
+    def multiplying(cls, factor: Any = 1.0, shift: Any = 0.0) -> Scaling:
+        return cls(factor, shift, np.divide(-shift, factor), np.divide(1, factor))
+
+    @classmethod
+    def dividing(cls, offset: Any, scale: Any) -> Scaling:
+        return cls(np.divide(1, scale), np.divide(-offset, scale), offset, scale)
+
+    def then(self, other: Scaling) -> Scaling:
+        factor, shift = self.factor * other.factor, self.shift * other.factor + other.shift
+        return Scaling(factor, shift, self.offset + other.offset * self.scale, self.scale * other.scale)
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(np.all((self.factor == 1) & (self.shift == 0)))
+
+    @property
+    def invertible(self) -> Any:
+        """For each value, whether the line can be undone."""
+        return (abs(self.scale) < np.inf) & (abs(self.offset) < np.inf) & (self.scale != 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A vector: units, each with scaling that has found no place yet. Index it to select or reorder."""
+
+    units: Positions
+    lines: Array
+    """(4, units): the fields of `Scaling`."""
+
+    @classmethod
+    def of(cls, units: Positions) -> Value:
+        return cls(units, np.broadcast_to(np.array(Scaling())[:, None], (4, len(units))))
+
+    @classmethod
+    def joined(cls, values: Sequence[Value]) -> Value:
+        return cls(np.concatenate([x.units for x in values]), np.concatenate([x.lines for x in values], axis=1))
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __getitem__(self, chosen: int | slice | Sequence[int] | NDArray[Any]) -> Value:
+        key: Any = chosen if isinstance(chosen, slice | np.ndarray) else np.array(chosen, np.intp, ndmin=1)
+        return Value(self.units[key], self.lines[:, key])
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(*self.lines)
+
+    def each_scaling(self) -> list[Scaling]:
+        return list(map(Scaling._make, self.lines.T.tolist()))
+
+    def scaled(self, scaling: Scaling) -> Value:
+        return Value(self.units, np.array(self.scaling.then(scaling)))
+
+    def replaced(self, changes: Iterable[tuple[Positions, Value]]) -> Value:
+        units, lines = self.units.copy(), self.lines.copy()
+        for where, new in changes:
+            units[where], lines[:, where] = new.units, new.lines
+        return Value(units, lines)
+
+
+@dataclass(eq=False)
+class Step:
+    """Computes `size` units, numbered from `start`."""
+
+    size: int
+    reads: list[Value] = field(default_factory=list)
+    start: int = field(init=False, default=0)
+
+
+class Part(NamedTuple):
+    """The values of a vector that one step computes."""
+
+    step: Step
+    where: Positions
+    """In the vector."""
+    index_in_step: Positions
+
+
+class Graph:
+    """Steps in the order of their recording, so each reads only earlier ones."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._owners = array("i")
+        self._uses = array("i")
+        self.zero = self.add(Step(1))
+        """A constant is this, shifted."""
+
+    def add(self, step: Step) -> Value:
+        step.start = len(self._owners)
+        if step.start + step.size > limits.PARAMETERS:
+            raise limits.exceeded("the model", limits.PARAMETERS, "computed values")
+        self._owners.extend(array("i", [len(self.steps)]) * step.size)
+        self._uses.extend(array("i", [1]) * step.size)
+        self.steps.append(step)
+        return Value.of(np.arange(step.start, step.start + step.size))
+
+    @property
+    def uses(self) -> NDArray[np.intc]:
+        """How often each unit is read. This is a view: do not keep it across `add`."""
+        return np.frombuffer(self._uses, np.intc)
+
+    def step_of(self, unit: int) -> Step:
+        return self.steps[self._owners[unit]]
+
+    def parts(self, x: Value) -> list[Part]:
+        """In the order of their first values."""
+        owners = np.frombuffer(self._owners, np.intc)[x.units]
+        order = np.argsort(owners, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(x) else []
+        steps = [(self.steps[owners[where[0]]], where) for where in sorted(groups, key=lambda where: where[0])]
+        return [Part(step, where, x.units[where] - step.start) for step, where in steps]
+
+    def whole(self, x: Value) -> Step | None:
+        """The step of which x has all units, in order."""
+        step = self.step_of(x.units[0])
+        is_whole = len(x) == step.size and np.array_equal(x.units, np.arange(step.start, step.start + step.size))
+        return step if is_whole else None
+
+    def needed_for(self, x: Value) -> list[Step]:
+        """The steps that x depends on, in order. Sets `uses` to count only their reads, and x itself."""
+        needed = {part.step for part in self.parts(x)}
+        self.uses[:] = 0
+        np.add.at(self.uses, x.units, 1)
+        for step in reversed(self.steps):
+            for value in step.reads if step in needed else ():
+                needed.update(part.step for part in self.parts(value))
+                np.add.at(self.uses, value.units, 1)
+        return [step for step in self.steps if step in needed]
