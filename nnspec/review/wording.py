@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.core.columns import Transform
 from nnspec.core.network import Network
 from nnspec.diagnostics import shorten
 
@@ -15,6 +16,8 @@ from nnspec.diagnostics import shorten
 def show(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(show, value))}]"
+    if isinstance(value, Transform):
+        return show(value.data)
     return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
 
 
@@ -30,3 +33,11 @@ def contrasted(texts: Sequence[str], length: int = 60) -> list[str]:
 def stored(number: float, net: Network) -> float:
     """A weight or threshold with the digits that its file shows."""
     return float(str(np.float32(number)) if net.precision == "float32" else number)
+
+
+def number_name(net: Network, layer: int, neuron: int, weight: int) -> str:
+    """`hidden1.n2 weight from age`. The position after the last weight is the threshold's."""
+    what = (
+        "threshold" if weight == net.layers[layer].inputs else f"weight from {net.source_names(layer, neuron)[weight]}"
+    )
+    return f"{net.layers[layer].label(neuron)} {what}"

@@ -1,59 +1,93 @@
-"""Which inputs, layers and neurons of an old network are which of a new one. Diff, merge and update rest on this."""
+"""Which inputs, layers and neurons of an old network are which of a new one."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from nnspec.core.layer import Layer
+from nnspec.core.columns import label_text
+from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
 from nnspec.program.arrays import Array
-from nnspec.review.align.layers import match_layers
+from nnspec.review.align.layers import match_layers, partners
 from nnspec.review.align.neurons import match_hidden, match_named
 from nnspec.review.align.pairing import NONE, Indices, Pairing
 from nnspec.review.align.similarity import Neurons
 
+_MOST_HAND_EDITS = 20
+
 
 @dataclass
 class Alignment:
+    """Its methods take a paired layer by its old position."""
+
     old: Network
     new: Network
     layers: Pairing
     inputs: Pairing
-    slots: Pairing
-    """The input neurons: one for a numeric input, and one for each category of the others."""
     neurons: dict[int, Pairing]
-    """For each paired layer, by its old position."""
+    """For each paired layer, and under INPUTS for the input neurons: one for each numeric input or category."""
 
     @property
     def outputs(self) -> Pairing:
         return self.neurons[len(self.old.layers) - 1]
 
-    def is_rewired(self, layer: int) -> bool:
-        """Whether a paired layer now reads another layer, because one was added or removed before it."""
-        partner = self.layers.new_of[layer]
-        return bool(self.layers.new_of[layer - 1] != partner - 1 if layer and partner else layer != partner)
+    @property
+    def classes(self) -> Pairing:
+        """By label or, for one that was renamed, by its output."""
+        old, new = (list(map(label_text, net.classes)) for net in (self.old, self.new))
+        pairing = Pairing(len(old), len(new))
+        pairing.link_by(old, new)
+        if 1 in (len(self.old.outputs), len(self.new.outputs)):
+            pairing.link_by(range(len(old)), range(len(new)))
+        else:
+            pairing.link_by(self.outputs.new_of.tolist(), range(len(new)))
+        return pairing
 
-    def sources(self, layer: int) -> Pairing:
-        """The pairing of what a paired layer's weights read."""
-        if self.is_rewired(layer):
-            return Pairing(self.old.layers[layer].inputs, self.partner(layer).inputs)
-        return self.neurons[layer - 1] if layer else self.slots
+    def position(self, layer: int) -> int:
+        return int(self.layers.new_of[layer])
 
     def partner(self, layer: int) -> Layer:
-        return self.new.layers[int(self.layers.new_of[layer])]
+        return self.new.layers[self.position(layer)]
+
+    def sources(self, layer: int) -> Pairing:
+        """The pairing of the layers that it reads."""
+        olds, news = self.old.sources(layer), self.new.sources(self.position(layer))
+        pairing = Pairing(len(olds), len(news))
+        if self.old.layers[layer].wiring == self.partner(layer).wiring:
+            pairing.link_by(partners(self.layers, olds), news)
+        return pairing
+
+    def weights(self, layer: int) -> Pairing:
+        """The pairing of a neuron's weights, by what they read."""
+        olds, sources = self.old.sources(layer), self.sources(layer)
+        if self.old.layers[layer].wiring == "one_to_one":
+            own = self.neurons.get(layer)
+            for k in sources.old.tolist():
+                if own and (read := self.neurons.get(olds[k])) and not np.array_equal(own.new_of, read.new_of):
+                    sources.unlink(k)  # The two were reordered apart, so each weight reads another neuron now.
+            return sources
+        old_starts, new_starts = weight_starts(self.old, layer), weight_starts(self.new, self.position(layer))
+        pairing = Pairing(self.old.layers[layer].inputs, self.partner(layer).inputs)
+        for k, new_k in sources.pairs():
+            if read := self.neurons.get(olds[k]):
+                pairing.link(read.old + old_starts[k], read.new + new_starts[new_k])
+        return pairing
+
+    def is_rewired(self, layer: int) -> bool:
+        """Whether it now reads other layers, or reads them in another way."""
+        is_dense = self.old.layers[layer].wiring == "dense"
+        return not (self.sources(layer) if is_dense else self.weights(layer)).is_complete
 
     def numbers(self, layer: int) -> tuple[Array, Array]:
-        """The numbers that both versions of a layer have, lined up: a row for each neuron, its threshold last."""
-        rows, sources = self.neurons[layer], self.sources(layer)
-        return (
-            _incoming(self.old.layers[layer], sources.old)[rows.old],
-            _incoming(self.partner(layer), sources.new)[rows.new],
-        )
+        """The numbers that both versions have, lined up: a row for each neuron, its threshold last."""
+        rows, (old, new) = self.neurons[layer], _incoming(self, layer)
+        return old[rows.old], new[rows.new]
 
     def retrained(self) -> set[int]:
         """The layers that kept under half of their numbers, or had more changed than anyone edits by hand.
@@ -61,100 +95,137 @@ class Alignment:
         In a tiny layer a few edits are most of it too, and do not count.
         """
         found: set[int] = set()
-        for layer in sorted(self.neurons):
+        for layer in self.layers.old.tolist():
             old, new = self.numbers(layer)
             used = np.count_nonzero((old != 0) | (new != 0))
             kept = used - np.count_nonzero(old != new)
             if not self.is_rewired(layer):  # Neurons that were replaced have no partners, but count as changed.
                 used = max(used, min(np.count_nonzero(a.matrix) for a in (self.old.layers[layer], self.partner(layer))))
-            changed = used - kept
-            most = 2 * changed > used and (changed > 4 or changed == used > 2 or layer - 1 in found)
-            if most or (changed > 20 and 4 * changed > used):
+            changed, follows = used - kept, not found.isdisjoint(self.old.sources(layer))
+            most = 2 * changed > used and (changed > 4 or changed == used > 2 or follows)
+            if most or (changed > _MOST_HAND_EDITS and 4 * changed > used):
                 found.add(layer)
         return found
 
 
 def align(old: Network, new: Network) -> Alignment:
     """Match forwards, knowing only what each neuron reads, and then backwards, knowing also what reads it."""
-    alignment = Alignment(old, new, match_layers(old, new), Pairing(0, 0), Pairing(0, 0), {})
-    layers = alignment.layers.old.tolist()
-    _match_inputs(alignment)
-    for layer in layers + layers[-2::-1]:
-        alignment.neurons[layer] = _match_neurons(alignment, layer)
-    _match_inputs(alignment)
+    alignment = Alignment(old, new, match_layers(old, new), Pairing(0, 0), {})
+    groups = _joined_layers(alignment)
+    for group in groups + groups[-2::-1]:
+        if INPUTS in group:
+            alignment.inputs, pairing = _match_inputs(alignment, group)
+        elif len(old.layers) - 1 in group:
+            pairing = _match_outputs(alignment, group)
+        else:
+            names = old.layers[group[0]].names, alignment.partner(group[0]).names
+            pairing = match_hidden(*_neurons(alignment, group, names))
+            pairing.doubtful |= alignment.layers.doubtful[group].any()
+        alignment.neurons |= dict.fromkeys(group, pairing)
     return alignment
 
 
-def slot_starts(net: Network) -> list[int]:
+def input_starts(net: Network) -> list[int]:
     """The first input neuron of each input, and at the end their number."""
     return [0, *accumulate(column.width for column in net.inputs)]
+
+
+def weight_starts(net: Network, layer: int) -> list[int]:
+    """The first weight on each source of a dense layer, and at the end their number."""
+    return [0, *accumulate(map(net.layer_size, net.sources(layer)))]
 
 
 def has_default_outputs(net: Network) -> bool:
     return list(net.layers[-1].names) == default_output_names(len(net.outputs), ())
 
 
-def _incoming(layer: Layer, sources: Indices) -> Array:
-    return np.column_stack([layer.weights.take(sources, axis=1), layer.thresholds])
+def _joined_layers(alignment: Alignment) -> list[list[int]]:
+    """The inputs and the paired layers, in groups. Those that are joined one to one share one order of neurons."""
+    old = alignment.old
+    group_of = {INPUTS: [INPUTS]}
+    for layer in alignment.layers.old.tolist():
+        group_of[layer] = [layer]
+        for k in alignment.sources(layer).old.tolist() if old.layers[layer].wiring == "one_to_one" else ():
+            joined = sorted({*group_of[layer], *group_of[old.sources(layer)[k]]})
+            if joined[0] != INPUTS or layer != len(old.layers) - 1:  # Inputs and outputs each go by their own names.
+                group_of |= dict.fromkeys(joined, joined)
+    return [group for layer, group in group_of.items() if layer == group[0]]
 
 
-def _outgoing(alignment: Alignment, old_reader: int, new_reader: int) -> tuple[Array, Array, bool]:
-    """The weights of two reading layers, with a row for each source, and whether their columns line up."""
-    old, new = alignment.old.layers[old_reader].weights, alignment.new.layers[new_reader].weights
-    rows = alignment.neurons.get(old_reader)
-    if rows is None or alignment.layers.new_of[old_reader] != new_reader or not len(rows.old):
-        return old.T, new.T, False
-    return old[rows.old].T, new[rows.new].T, True
+def _incoming(alignment: Alignment, layer: int) -> tuple[Array, Array]:
+    def numbers(version: Layer, weights: Indices) -> Array:
+        return np.column_stack([version.weights.take(weights, axis=1), version.thresholds])
+
+    weights = alignment.weights(layer)
+    return numbers(alignment.old.layers[layer], weights.old), numbers(alignment.partner(layer), weights.new)
 
 
-def _match_neurons(alignment: Alignment, index: int) -> Pairing:
-    old, new, sources = alignment.old.layers[index], alignment.partner(index), alignment.sources(index)
-    before, after = _incoming(old, sources.old), _incoming(new, sources.new)
-    if old is not alignment.old.layers[-1]:
-        old_out, new_out, lined_up = _outgoing(alignment, index + 1, alignment.layers.new_of[index] + 1)
-        if index + 1 not in alignment.layers.old or alignment.is_rewired(index + 1):
-            old_out, new_out = old_out[:, :0], new_out[:, :0]  # They lead to different layers, and so prove nothing.
-        return match_hidden(Neurons(old.names, before, old_out, lined_up), Neurons(new.names, after, new_out, lined_up))
-    nets = (alignment.old, alignment.new)
-    labels = [list(map(str, net.classes)) for net in nets if len(net.classes) == len(net.outputs)]
+def _neurons(alignment: Alignment, group: Sequence[int], names: Sequence[Sequence[str]]) -> tuple[Neurons, Neurons]:
+    """Both versions of a group's neurons. Each has the numbers that lead into and out of it in any of the layers."""
+    old, new = alignment.old, alignment.new
+    nothing = np.empty((len(names[0]), 0)), np.empty((len(names[1]), 0))
+    incoming, outgoing, lined_up = [], [], True
+    for layer in group:
+        if layer != INPUTS:
+            before, after = _incoming(alignment, layer)
+            if old.layers[layer].wiring == "one_to_one":  # Weights of 1 that merely add layers tell no neuron apart.
+                varies = (np.vstack([before, after]) != before[0]).any(axis=0)
+                before, after = before[:, varies], after[:, varies]
+            incoming.append((before, after))
+        for reader in old.readers(layer):
+            if alignment.position(reader) == NONE or old.layers[reader].wiring != "dense":
+                continue
+            k = old.sources(reader).index(layer)
+            if (new_k := alignment.sources(reader).new_of[k]) == NONE:
+                continue
+            before = old.layers[reader].weights[:, weight_starts(old, reader)[k] :][:, : len(names[0])]
+            start = weight_starts(new, alignment.position(reader))[new_k]
+            after = alignment.partner(reader).weights[:, start:][:, : len(names[1])]
+            if (rows := alignment.neurons.get(reader)) and len(rows.old):
+                before, after = before[rows.old], after[rows.new]
+            else:
+                lined_up = False
+            outgoing.append((before.T, after.T))
+    ins, outs = ([np.hstack(parts) for parts in zip(nothing, *pairs, strict=True)] for pairs in (incoming, outgoing))
+    return Neurons(names[0], ins[0], outs[0], lined_up), Neurons(names[1], ins[1], outs[1], lined_up)
+
+
+def _match_outputs(alignment: Alignment, group: Sequence[int]) -> Pairing:
+    nets = alignment.old, alignment.new
+    labels = [list(map(label_text, net.classes)) for net in nets if len(net.classes) == len(net.outputs)]
     return match_named(
-        Neurons(list(map(fold, old.names)), before, before[:, :0], True),
-        Neurons(list(map(fold, new.names)), after, after[:, :0], True),
+        *_neurons(alignment, group, [list(map(fold, net.layers[-1].names)) for net in nets]),
         has_default_outputs(nets[0]) != has_default_outputs(nets[1]),
         *(labels if len(labels) == 2 else []),
     )
 
 
-def _match_inputs(alignment: Alignment) -> None:
+def _match_inputs(alignment: Alignment, group: Sequence[int]) -> tuple[Pairing, Pairing]:
+    """The pairings of the inputs, and of the input neurons."""
     old, new = alignment.old, alignment.new
-    old_out, new_out, lined_up = _outgoing(alignment, 0, 0)
-    old_starts, new_starts = slot_starts(old), slot_starts(new)
+    old_starts, new_starts = input_starts(old), input_starts(new)
+    names = [[name for c in net.inputs for name in [*map(label_text, c.categories)] or [""]] for net in (old, new)]
+    before, after = _neurons(alignment, group, names)
 
-    def columns(net: Network, outgoing: Array, starts: list[int]) -> Neurons:
-        # The largest weight over an input's categories stands for them all, whatever their order.
-        largest = outgoing if len(outgoing) == len(net.inputs) else np.maximum.reduceat(outgoing, starts[:-1])
-        return Neurons([fold(column.name) for column in net.inputs], largest[:, :0], largest, lined_up)
-
-    def categories(net: Network, index: int, outgoing: Array, starts: list[int]) -> Neurons:
-        rows = outgoing[starts[index] : starts[index + 1]]
-        return Neurons(list(map(str, net.inputs[index].categories)), rows[:, :0], rows, lined_up)
+    def columns(net: Network, own: Neurons, starts: list[int]) -> Neurons:
+        # The largest number over an input's categories stands for them all, whatever their order.
+        incoming, outgoing = (np.maximum.reduceat(numbers, starts[:-1]) for numbers in (own.incoming, own.outgoing))
+        return Neurons([fold(column.name) for column in net.inputs], incoming, outgoing, own.outgoing_lines_up)
 
     nameless = has_default_names(old.inputs) or has_default_names(new.inputs)
-    inputs = match_named(columns(old, old_out, old_starts), columns(new, new_out, new_starts), nameless)
-    if not any(column.categories for column in old.inputs + new.inputs):
-        alignment.inputs = alignment.slots = inputs
-        return
-    slots = Pairing(old_starts[-1], new_starts[-1])
+    inputs = match_named(columns(old, before, old_starts), columns(new, after, new_starts), nameless)
+    neurons = Pairing(old_starts[-1], new_starts[-1])
     numeric = []
     for i, j in inputs.pairs():
         if bool(old.inputs[i].categories) != bool(new.inputs[j].categories):  # They have only a name in common.
-            inputs.new_of[i] = inputs.old_of[j] = NONE
+            inputs.unlink(i)
         elif old.inputs[i].categories:
-            own = match_named(categories(old, i, old_out, old_starts), categories(new, j, new_out, new_starts), False)
-            slots.link(own.old + old_starts[i], own.new + new_starts[j])
-            slots.doubtful[old_starts[i] : old_starts[i + 1]] = own.doubtful
+            olds, news = np.arange(*old_starts[i : i + 2]), np.arange(*new_starts[j : j + 2])
+            own = match_named(before.subset(olds), after.subset(news), False)
+            neurons.link(olds[own.old], news[own.new])
+            neurons.doubtful[olds] = own.doubtful
         else:
             numeric.append(i)
-    slots.link(np.array(old_starts)[numeric], np.array(new_starts)[inputs.new_of[numeric]])
-    slots.doubtful |= np.repeat(inputs.doubtful, np.diff(old_starts))
-    alignment.inputs, alignment.slots = inputs, slots
+    neurons.link(np.array(old_starts)[numeric], np.array(new_starts)[inputs.new_of[numeric]])
+    neurons.doubtful |= np.repeat(inputs.doubtful, np.diff(old_starts))
+    return inputs, neurons

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache
 
+from nnspec.core.layer import INPUTS
 from nnspec.diagnostics import KeyPath
 from nnspec.document.document import Comment, Comments
-from nnspec.review.align.alignment import Alignment, slot_starts
+from nnspec.review.align.alignment import Alignment, input_starts
 from nnspec.review.align.pairing import NONE, Pairing
+from nnspec.review.align.properties import new_names
 
 
 class Mover:
-    """Takes paths in an alignment's old network to its new one. Without `examples`, those stay where they are."""
+    """Takes paths in an alignment's old network to its new one. Entries of a list without a pairing stay put."""
 
-    def __init__(self, alignment: Alignment, examples: Pairing | None = None) -> None:
-        self._alignment, self._examples = alignment, examples
+    def __init__(
+        self, alignment: Alignment, examples: Pairing | None = None, properties: Pairing | None = None
+    ) -> None:
+        self._alignment, self._examples, self._properties = alignment, examples, properties
+        self._input_names, self._output_names = new_names(alignment)
+        self._weights = cache(alignment.weights)
+        self._old_starts, self._new_starts = input_starts(alignment.old), input_starts(alignment.new)
 
     def comments(self, comments: Comments) -> dict[KeyPath, list[Comment]]:
         moved: dict[KeyPath, list[Comment]] = {}
@@ -32,6 +39,9 @@ class Mover:
                 steps[depth] = self._position(path[:depth], step)
                 if steps[depth] == NONE:
                     return tuple(steps[:depth])
+        match path:
+            case ("properties", _, key, str(name), *_):
+                steps[3] = (self._input_names if key == "when" else self._output_names).get(name, name)
         return tuple(steps)
 
     def _position(self, parent: KeyPath, index: int) -> int:
@@ -43,6 +53,8 @@ class Mover:
             case ("layers", int(layer), "neurons"):
                 pairing = alignment.neurons[layer]
             case ("layers", int(layer), "neurons", _, "weights"):
+                pairing = self._weights(layer)
+            case ("layers", int(layer), "sources"):
                 pairing = alignment.sources(layer)
             case ("inputs",) | ("examples", _, "input"):
                 pairing = alignment.inputs
@@ -52,12 +64,9 @@ class Mover:
                 pairing = alignment.outputs
             case ("examples",):
                 pairing = self._examples
+            case ("properties",):
+                pairing = self._properties
             case ("inputs", int(column), "categories"):
-                old_starts, new_starts = self._starts
-                slot = int(alignment.slots.new_of[old_starts[column] + index])
-                return NONE if slot == NONE else slot - new_starts[alignment.inputs.new_of[column]]
+                neuron = int(alignment.neurons[INPUTS].new_of[self._old_starts[column] + index])
+                return NONE if neuron == NONE else neuron - self._new_starts[alignment.inputs.new_of[column]]
         return index if pairing is None else int(pairing.new_of[index])
-
-    @cached_property
-    def _starts(self) -> tuple[list[int], list[int]]:
-        return slot_starts(self._alignment.old), slot_starts(self._alignment.new)

@@ -11,7 +11,7 @@ from nnspec.review.align.similarity import Neurons, favourites, shared, unmoved
 
 
 def match_hidden(old: Neurons, new: Neurons) -> Pairing:
-    """A hidden neuron is its numbers. Its name, which tools renumber freely, only decides what they leave open."""
+    """Match hidden neurons by their numbers. Tools renumber names freely, so those only decide what is left."""
 
     def match(before: Neurons, after: Neurons) -> Pairing:
         pairing = Pairing(len(before), len(after))
@@ -33,7 +33,7 @@ def match_hidden(old: Neurons, new: Neurons) -> Pairing:
 
 
 def match_named(old: Neurons, new: Neurons, nameless: bool, *labels: Sequence[str]) -> Pairing:
-    """An input, a category or an output is its name, which callers rely on. Numbers only reveal a renaming.
+    """Match inputs, categories or outputs by name, since callers rely on that. Numbers only reveal a renaming.
 
     `labels` are the old and new classes, if each output has one. Against a `nameless` version, position counts.
     """

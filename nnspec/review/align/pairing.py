@@ -61,6 +61,10 @@ class Pairing:
         olds, news = np.asarray(old, np.intp), np.asarray(new, np.intp)
         self.new_of[olds], self.old_of[news] = news, olds
 
+    def unlink(self, old: int) -> None:
+        self.old_of[self.new_of[old]] = NONE
+        self.new_of[old] = NONE
+
     def link_by(self, old_keys: Sequence[Hashable], new_keys: Sequence[Hashable]) -> None:
         """Pair the unpaired items that have a key in common, if no other unpaired item has it too."""
         if not self.is_settled:

@@ -26,17 +26,17 @@ class Neurons:
     incoming: Array
     outgoing: Array
     outgoing_lines_up: bool
-    """Whether that holds for `outgoing` too. Until the next layer is matched, its rows are bags of numbers."""
+    """Whether that holds for `outgoing` too. Until the layers that read them are matched, its order means nothing."""
 
     def __len__(self) -> int:
         return len(self.names)
 
     @cached_property
     def tokens(self) -> NDArray[np.uint64]:
-        """Each number hashed with its place. Zeros stay 0: that two neurons lack a connection is no likeness."""
+        """Each number hashed with its place. Zeros stay 0: lacking the same connection makes no two neurons alike."""
         outgoing, places = self.outgoing, np.arange(self.outgoing.shape[1])
         if not self.outgoing_lines_up and outgoing.size:
-            # In a bag, a number's place is how often it has come before.
+            # Number each repeat of a value, so that equal weights pair off one to one.
             outgoing = np.sort(outgoing, axis=1)
             starts = np.ones(outgoing.shape, np.bool_)
             starts[:, 1:] = outgoing[:, 1:] != outgoing[:, :-1]
@@ -88,7 +88,7 @@ def shared(old: Neurons, new: Neurons, olds: Indices, news: Indices) -> Indices:
 
 @dataclass(frozen=True)
 class Favourites:
-    """For each neuron of one version, the one of the other that shares most telling numbers with it, or NONE."""
+    """For each neuron of one version, the one of the other that shares most rare numbers with it, or NONE."""
 
     best: Indices
     votes: Indices
@@ -97,7 +97,7 @@ class Favourites:
 
 def favourites(old: Neurons, new: Neurons, olds: Indices, news: Indices) -> tuple[Favourites, Favourites]:
     """The favourites of `olds` among `news`, and the reverse."""
-    left, right = _meetings(old.tokens[olds], new.tokens[news])
+    left, right = _sharing_pairs(old.tokens[olds], new.tokens[news])
     pairs, votes = np.unique(olds[left] * len(new) + news[right], return_counts=True)
     left, right = np.divmod(pairs, len(new))
     return _ranked(len(old), left, right, votes), _ranked(len(new), right, left, votes)
@@ -110,14 +110,14 @@ def _hashed(values: Array, places: Indices) -> NDArray[np.uint64]:
 
 
 def _digests(tokens: NDArray[np.uint64]) -> list[int]:
-    # Folding brings the sign bits down, where two of them no longer cancel.
+    # Two flipped signs would cancel in the sum, so the high bits are mixed into the low ones first.
     factors = np.random.default_rng(0).integers(2**64, size=tokens.shape[1], dtype=np.uint64) | np.uint64(1)
     digests: list[int] = ((tokens ^ (tokens >> np.uint64(32))) @ factors).tolist()
     return digests
 
 
-def _meetings(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Indices, Indices]:
-    """A row of `left` and a row of `right`, once for each telling token that both hold."""
+def _sharing_pairs(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Indices, Indices]:
+    """A row of `left` and a row of `right`, once for each rare token that both hold."""
     # After a retraining nothing is shared, and a plain sort finds that out much sooner than the join below.
     merged = np.sort(np.concatenate([left[left != 0], right[right != 0]]))
     if not (left.size and right.size and (merged[1:] == merged[:-1]).any()):

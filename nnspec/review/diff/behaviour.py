@@ -119,20 +119,11 @@ class _Tally:
             place = None if cells is None else dict(zip(names, joint.reader.raw_row(cells), strict=True))
             largest, mean = float(self._largest[k]), float(min(self._means[k], self._largest[k]))
             outputs.append(OutputChange(new.outputs[j].name, largest, mean, place, before, after))
-        same = self._same_classes()
+        same = self._alignment.classes.new_of
         flips = [
             Flip(old.classes[i], new.classes[j], rows)
             for (i, j), rows in sorted(self._winners.items(), key=lambda item: (-item[1], item[0]))
-            if same.get(i) != j
+            if same[i] != j
         ]
         flipped = sum(flip.rows for flip in flips) if old.classes and new.classes else None
         return Behaviour(sampled_on, self._rows, self._one_sided, tuple(outputs), flipped, tuple(flips))
-
-    def _same_classes(self) -> dict[int, int]:
-        """The new position of each old class: that of its label or, if it was renamed, of its output."""
-        old, new = (list(map(str, net.classes)) for net in (self._alignment.old, self._alignment.new))
-        places, known = {label: j for j, label in enumerate(new)}, set(old)
-        single = len(self._alignment.old.outputs) == 1 or len(self._alignment.new.outputs) == 1
-        pairs = [(0, 0), (1, 1)] if single else self._alignment.outputs.pairs()
-        renamed = {i: j for i, j in pairs if old and new and new[j] not in known}
-        return renamed | {i: places[label] for i, label in enumerate(old) if label in places}

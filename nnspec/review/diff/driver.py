@@ -13,6 +13,7 @@ from nnspec.review.align.alignment import align
 from nnspec.review.align.comments import Mover
 from nnspec.review.align.examples import match_examples
 from nnspec.review.align.pairing import numbered
+from nnspec.review.align.properties import in_new_names, match_properties
 from nnspec.review.diff import diff
 from nnspec.review.git import diff_lines
 
@@ -47,7 +48,10 @@ def _comment_changes(old: Document, new: Document) -> Iterator[str]:
     if not (old.comments or new.comments):
         return
     alignment = align(old.network, new.network)
-    was, now = _comments(old, Mover(alignment, match_examples(alignment))), _comments(new, None)
+    mover = Mover(
+        alignment, match_examples(alignment), match_properties(in_new_names(alignment), new.network.properties)
+    )
+    was, now = _comments(old, mover), _comments(new, None)
     for sign, own, others in (("-", was, now), ("+", now, was)):
         yield from (f"  {sign} {line}" for key, line in own.items() if key not in others)
 
@@ -61,7 +65,7 @@ def _comments(document: Document, mover: Mover | None) -> dict[Hashable, str]:
 
 
 def _subject(net: Network, path: KeyPath) -> tuple[KeyPath, str]:
-    """The neuron, layer, column or example that a path leads into, and its name."""
+    """The neuron, layer, column, example or property that a path leads into, and its name."""
     match path:
         case ("layers", int(layer), "neurons", int(neuron), *_):
             return path[:4], net.layers[layer].label(neuron)
@@ -71,4 +75,6 @@ def _subject(net: Network, path: KeyPath) -> tuple[KeyPath, str]:
             return path[:2], f"{side[:-1]} {getattr(net, side)[column].name}"
         case ("examples", int(example), *_):
             return path[:2], f"example {example + 1}"
+        case ("properties", int(claim), *_):
+            return path[:2], f"property {net.properties[claim].name}"
     return (), ""

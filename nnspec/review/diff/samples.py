@@ -8,12 +8,12 @@ import numpy as np
 
 from nnspec.core import probes
 from nnspec.core.columns import Input
-from nnspec.core.layer import Layer
+from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import has_default_names
 from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
-from nnspec.review.align.alignment import Alignment, slot_starts
+from nnspec.review.align.alignment import Alignment, input_starts
 from nnspec.review.align.pairing import NONE, Indices, Mask
 
 _PROBES = 1_000
@@ -68,7 +68,7 @@ def join_inputs(alignment: Alignment) -> Joint:
     columns = [*new.inputs, *(old.inputs[i] for i in inputs.removed)]
     places = inputs.new_of.copy()
     places[inputs.removed] = range(len(new.inputs), len(columns))
-    old_starts, new_starts = slot_starts(old), slot_starts(new)
+    old_starts, new_starts = input_starts(old), input_starts(new)
     old_labels = {i: np.arange(c.width) for i, c in enumerate(old.inputs) if c.categories}
     new_labels = {j: np.arange(c.width) for j, c in enumerate(new.inputs) if c.categories}
     nameless = has_default_names(new.inputs) and inputs.is_complete
@@ -76,8 +76,8 @@ def join_inputs(alignment: Alignment) -> Joint:
         before, after = old.inputs[i], new.inputs[j]
         labels = after.categories
         if labels:
-            kept = alignment.slots.old_of[new_starts[j] : new_starts[j + 1]]
-            gone = np.flatnonzero(alignment.slots.new_of[old_starts[i] : old_starts[i + 1]] == NONE)
+            kept = alignment.neurons[INPUTS].old_of[new_starts[j] : new_starts[j + 1]]
+            gone = np.flatnonzero(alignment.neurons[INPUTS].new_of[old_starts[i] : old_starts[i + 1]] == NONE)
             labels += tuple(before.categories[k] for k in gone)
             old_labels[i] = np.append(np.where(kept == NONE, NONE, kept - old_starts[i]), gone)
             new_labels[j] = np.append(new_labels[j], np.full(len(gone), NONE))

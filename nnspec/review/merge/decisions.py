@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from nnspec import limits
+from nnspec.core.keys import Key, same
 from nnspec.diagnostics import NnspecError
 from nnspec.review import git
 from nnspec.review.wording import contrasted, show
@@ -25,8 +26,8 @@ NO_OBJECTIONS = ("", "", "")
 T = TypeVar("T", bound=Hashable)
 
 
-class Clash(Exception):
-    """A conflict about the model's frame, which leaves nothing to merge value by value."""
+class Unmergeable(Exception):
+    """A conflict about the structure, which leaves no one model whose values could be merged."""
 
 
 def other(side: int) -> int:
@@ -58,15 +59,19 @@ class Decisions:
         base, ours, theirs = values
         if ours is ABSENT or theirs is ABSENT:
             return theirs if ours is ABSENT else ours
-        if ours == theirs:
+        if same(ours, theirs):
             return ours
-        editor = THEIRS if ours == base else OURS if theirs == base else None
+        editor = THEIRS if same(ours, base) else OURS if same(theirs, base) else None
         if editor and not objections[other(editor)]:
             return values[editor]
         spelt = {SIDE_NAMES[version]: spell(value) for version, value in enumerate(values) if value is not ABSENT}
         shown = (f"{text} in {side}" for side, text in zip(spelt, contrasted(list(spelt.values())), strict=True))
         self.conflict(f"{subject} is {', '.join(shown)}" + (f", and {objections[other(editor)]}" if editor else ""))
         return values[self.winner]
+
+    def setting(self, prefix: str, key: Key, owners: Sequence[Any], objections: Objections) -> Any:
+        """`pick` for a key of three versions of a model, column or layer."""
+        return self.pick(prefix + key.name, [a if a is ABSENT else key.given(a) for a in owners], objections)
 
     def pick_nested(self, subject: str, values: Sequence[Any]) -> Any:
         """Like `pick`, but key by key in mappings, and line by line in text."""
@@ -92,7 +97,7 @@ def is_reordered(first: Sequence[T], second: Sequence[T]) -> bool:
 
 
 def interleave(lists: Sequence[Sequence[T]], leader: int | None = None) -> list[T]:
-    """The items of both sides, in the order of the one that changed it. The other's own go before their successors."""
+    """The items of both sides, in the order of the side that changed it. One that it lacks keeps its next neighbour."""
     if leader is None:
         leader = THEIRS if is_reordered(lists[BASE], lists[THEIRS]) and not is_reordered(*lists[:2]) else OURS
     known = set(lists[leader])
@@ -110,3 +115,17 @@ def merge_lists(lists: Sequence[Sequence[T]]) -> list[T]:
     """Lists of distinct items: what either side added comes in, and what either removed goes."""
     gone = set(lists[BASE]) - (set(lists[OURS]) & set(lists[THEIRS]))
     return [item for item in interleave(lists) if item not in gone]
+
+
+def first(values: Sequence[Any]) -> Any:
+    """What ours has, else theirs, else the base."""
+    return next(values[version] for version in (OURS, THEIRS, BASE) if values[version] is not ABSENT)
+
+
+def oldest(values: Sequence[Any]) -> Any:
+    """What the base has, else ours, else theirs."""
+    return next(value for value in values if value is not ABSENT)
+
+
+def each(values: Sequence[Any], attribute: str) -> list[Any]:
+    return [value if value is ABSENT else getattr(value, attribute) for value in values]

@@ -6,53 +6,53 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnspec.core.columns import Cell, Example, Input
+from nnspec.core.layer import INPUTS
 from nnspec.review.align.examples import example_keys
 from nnspec.review.align.pairing import NONE, Pairing
-from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDES, VERSIONS, Decisions, merge_lists
+from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDES, VERSIONS, Decisions, first, merge_lists
 from nnspec.review.merge.members import Members
-from nnspec.review.merge.plan import Plan
-from nnspec.review.merge.roster import first
+from nnspec.review.merge.overlay import Overlay
 
 
 def merge_examples(
-    plan: Plan, members: Members, inputs: Sequence[Input], decisions: Decisions
+    overlay: Overlay, members: Members, inputs: Sequence[Input], decisions: Decisions
 ) -> tuple[list[Example], list[Pairing]]:
     """The merged examples, and where each version's went."""
-    common = plan.inputs.present.all(axis=0)
+    common = overlay.inputs.present.all(axis=0)
     keys = [
-        example_keys(net, plan.inputs.positions[version, common].tolist(), plan.slots.ids[version])
-        for version, net in enumerate(plan.nets)
+        example_keys(net, overlay.inputs.positions[version, common].tolist(), overlay.neurons[INPUTS].ids[version])
+        for version, net in enumerate(overlay.nets)
     ]
     order = merge_lists(keys)
     pairings = [Pairing(len(own), len(order)) for own in keys]
     for pairing, own in zip(pairings, keys, strict=True):
         pairing.link_by(own, order)
-    cells = [_cells(plan, version, members, inputs) for version in VERSIONS]
-    places = plan.grids[-1].neurons.positions[:, members.neurons[-1]].T.tolist()
+    cells = [_cells(overlay, version, members, inputs) for version in VERSIONS]
+    places = overlay.neurons[overlay.last].positions[:, members.neurons[overlay.last]].T.tolist()
     merged = []
     for index in range(len(order)):
         found = [int(pairing.old_of[index]) for pairing in pairings]
         rows = [ABSENT if i == NONE else cells[version][i] for version, i in enumerate(found)]
-        outputs = [ABSENT if i == NONE else plan.nets[version].examples[i].output for version, i in enumerate(found)]
+        outputs = [ABSENT if i == NONE else overlay.nets[version].examples[i].output for version, i in enumerate(found)]
         merged.append(Example(_input(f"example {index + 1}", rows, inputs, decisions), _output(outputs, places)))
     return merged, pairings
 
 
-def _cells(plan: Plan, version: int, members: Members, inputs: Sequence[Input]) -> list[tuple[Any, ...]]:
+def _cells(overlay: Overlay, version: int, members: Members, inputs: Sequence[Input]) -> list[tuple[Any, ...]]:
     """A version's example inputs in the merged columns, with the merged labels."""
-    if not plan.nets[version].examples:
+    if not overlay.nets[version].examples:
         return []
-    positions, owners = plan.slots.positions[version].tolist(), plan.slot_owners[version]
+    positions, owners = overlay.neurons[INPUTS].positions[version].tolist(), overlay.owners[version]
     labels = {
-        owners[positions[slot]]: label
-        for column, slots in zip(inputs, members.slots, strict=True)
-        for slot, label in zip(slots, column.categories, strict=False)
-        if positions[slot] != NONE
+        owners[positions[neuron]]: label
+        for column, neurons in zip(inputs, members.inputs.values(), strict=True)
+        for neuron, label in zip(neurons, column.categories, strict=False)
+        if positions[neuron] != NONE
     }
-    places = plan.inputs.positions[version, members.inputs].tolist()
+    places = overlay.inputs.positions[version, list(members.inputs)].tolist()
     return [
         tuple(ABSENT if i == NONE else labels.get((i, example.input[i]), example.input[i]) for i in places)
-        for example in plan.nets[version].examples
+        for example in overlay.nets[version].examples
     ]
 
 

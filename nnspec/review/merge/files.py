@@ -15,10 +15,10 @@ from nnspec.document.writer import write_document
 from nnspec.files import Source
 from nnspec.review import git
 from nnspec.review.align.alignment import align
-from nnspec.review.merge.decisions import BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Clash, Decisions
+from nnspec.review.merge.decisions import BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Decisions, Unmergeable
 from nnspec.review.merge.document import merge_documents
 from nnspec.review.merge.markers import with_markers
-from nnspec.review.merge.plan import Plan
+from nnspec.review.merge.overlay import Overlay
 
 _RESOLVE = "keep one side at each pair of markers, then run `nnspec test`"
 
@@ -49,7 +49,7 @@ def merge(base: Source, ours: Source, theirs: Source, name: str, marker_size: in
         notes = [f"{' and '.join(notes)}, so it was merged line by line"]
     else:
         merged = _by_neuron(documents, name, marker_size)
-        notes = ["aliases were written out in full"] * any(documents[side].had_aliases for side in SIDES)
+        notes = ["aliases were written out in full"] if any(documents[side].had_aliases for side in SIDES) else []
     return Merged(merged.data, [replace(conflict, file=name) for conflict in merged.conflicts], notes)
 
 
@@ -63,23 +63,28 @@ def _by_neuron(documents: Sequence[Document], name: str, marker_size: int) -> Me
 
     decisions = Decisions(OURS)
     try:
-        plan = Plan([document.network for document in documents])
-        text = render(merge_documents(documents, plan, decisions))
+        overlay = Overlay([document.network for document in documents])
+        text = render(merge_documents(documents, overlay, decisions))
         if not decisions.count:
             return Merged(text.encode(), _check(Source(text.encode(), name))[1])
-        marked = with_markers(text, render(merge_documents(documents, plan, Decisions(THEIRS))), marker_size)
-    except Clash as clash:
+        marked = with_markers(text, render(merge_documents(documents, overlay, Decisions(THEIRS))), marker_size)
+    except Unmergeable as refusal:
         marked = with_markers(render(documents[OURS]), render(documents[THEIRS]), marker_size)
         advice = "the markers hold every difference between the sides: take one side whole, and redo the other's edits"
-        return Merged(marked.encode(), [Diagnostic("merge-conflict", str(clash), advice)])
-    if all(plan.retrained[side] for side in SIDES):
+        return _conflict(marked, [*decisions.conflicts[:1], str(refusal)], advice)
+    if all(overlay.retrained[side] for side in SIDES):
         advice = "the numbers of two trainings do not mix: keep the same side at every pair of markers"
-        return Merged(marked.encode(), [Diagnostic("merge-conflict", "both sides retrained the model", advice)])
-    rest = decisions.count - len(decisions.conflicts)
-    messages = decisions.conflicts + [f"and {count(rest, 'more conflict')}"] * bool(rest)
-    conflicts = [Diagnostic("merge-conflict", message) for message in messages]
-    conflicts[-1] = replace(conflicts[-1], help=_RESOLVE if marked != text else "edit the file, then run `nnspec test`")
-    return Merged(marked.encode(), conflicts)
+        return _conflict(marked, ["both sides retrained the model"], advice)
+    if rest := decisions.count - len(decisions.conflicts):
+        decisions.conflicts.append(f"and {count(rest, 'more conflict')}")
+    return _conflict(
+        marked, decisions.conflicts, _RESOLVE if marked != text else "edit the file, then run `nnspec test`"
+    )
+
+
+def _conflict(text: str, messages: Sequence[str], advice: str) -> Merged:
+    *others, last = (Diagnostic("merge-conflict", message) for message in messages)
+    return Merged(text.encode(), [*others, replace(last, help=advice)])
 
 
 def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str, marker_size: int) -> Merged:
@@ -99,7 +104,7 @@ def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str, 
 
 def _lines_up(version: Network, merged: Network) -> bool:
     alignment = align(version, merged)
-    pairings = [alignment.layers, alignment.slots, *alignment.neurons.values()]
+    pairings = [alignment.layers, *alignment.neurons.values()]
     moved = any(not p.is_complete or p.is_reordered or p.doubtful.any() for p in pairings)
     return not moved and not alignment.retrained()
 

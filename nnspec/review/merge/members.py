@@ -1,121 +1,119 @@
-"""Which inputs and neurons the merged network has, in which order, and under which names."""
+"""Which inputs and neurons the merged network has, and in which order."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from nnspec.core.layer import INPUTS
 from nnspec.review.align.pairing import Mask
-from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, VERSIONS, Clash, Decisions
-from nnspec.review.merge.plan import Grid, Plan
-from nnspec.review.merge.roster import Roster, each, first, oldest
+from nnspec.review.merge.decisions import (
+    ABSENT,
+    BASE,
+    OURS,
+    SIDE_NAMES,
+    SIDES,
+    THEIRS,
+    VERSIONS,
+    Decisions,
+    Unmergeable,
+    each,
+    first,
+    oldest,
+)
+from nnspec.review.merge.overlay import LayerOverlay, Overlay
 
 
 @dataclass(frozen=True)
 class Members:
     """Ids, in merged order."""
 
-    inputs: list[int]
-    slots: list[list[int]]
-    """For each of `inputs`."""
-    neurons: list[list[int]]
-    """For each layer."""
-
-    def sources(self, layer: int) -> list[int]:
-        return self.neurons[layer - 1] if layer else [slot for slots in self.slots for slot in slots]
+    inputs: dict[int, list[int]]
+    """Each with its input neurons."""
+    neurons: dict[int, list[int]]
+    """By the id of their layer, or INPUTS."""
 
 
-def choose_members(plan: Plan, decisions: Decisions) -> Members:
-    inputs, slots = _inputs(plan, decisions)
-    neurons = [_neurons(plan, index, decisions) for index in range(len(plan.grids))]
-    if not all([inputs, *slots, *neurons]):
-        raise Clash("together, the two sides remove all the neurons of a layer, or all the inputs or categories")
-    return Members(inputs, slots, neurons)
+def choose_members(overlay: Overlay, decisions: Decisions) -> Members:
+    inputs = _inputs(overlay, decisions)
+    neurons = {layer: _neurons(overlay, layer, decisions) for layer in overlay.layers}
+    neurons[INPUTS] = [neuron for own in inputs.values() for neuron in own]
+    if not all([*inputs.values(), *neurons.values()]):
+        raise Unmergeable("together, the two sides remove all the neurons of a layer, or all the inputs or categories")
+    for item, layer in overlay.layers.items():
+        for source in () if layer.is_dense else layer.sources:
+            own, read = (overlay.neurons[i].positions[layer.wired][:, neurons[i]] for i in (item, source))
+            if not np.array_equal(own, read):
+                name = first(layer.versions).name
+                raise Unmergeable(f"the sides disagree on the neurons that {name} reads one to one")
+    return Members(inputs, neurons)
 
 
-def own_activations(grid: Grid) -> list[tuple[Any, ...]]:
+def own_activations(layer: LayerOverlay) -> list[tuple[Any, ...]]:
     """For each neuron, the activation that it has in place of its layer's, or None."""
-    return grid.neurons.gather([[] if a is ABSENT else list(map(a.overrides.get, range(a.size))) for a in grid.layers])
+    own = [[] if a is ABSENT else list(map(a.overrides.get, range(a.size))) for a in layer.versions]
+    return layer.neurons.gather(own)
 
 
-def merge_names(
-    roster: Roster, names: Sequence[Sequence[str]], order: Sequence[int], stem: str, decisions: Decisions, owner: str
-) -> list[str]:
-    """A name like `n3` only gives a position: it yields to a real name, and is counted anew where it has to be."""
-    is_number = re.compile(rf"{stem}[1-9][0-9]*").fullmatch
-    versions = roster.gather(names)
-    merged = []
-    for base, ours, theirs in (versions[item] for item in order):
-        if ours is not ABSENT and theirs is not ABSENT and len({base, ours, theirs}) == 3:
-            theirs = ours if is_number(theirs) else theirs
-            ours = theirs if is_number(ours) else ours
-        merged.append(decisions.pick(f"the name of {owner}{oldest((base, ours, theirs))}", (base, ours, theirs)))
-    counted = all(
-        name == f"{stem}{number}" or not is_number(name)
-        for listed in names
-        if listed is not ABSENT
-        for number, name in enumerate(listed, 1)
-    )
-    if counted or len(set(merged)) < len(merged):
-        return [f"{stem}{number}" if is_number(name) else name for number, name in enumerate(merged, 1)]
-    return merged
+def _outgoing_edits(overlay: Overlay, source: int) -> Mask:
+    """For each version and neuron id, whether a weight on that neuron changed."""
+    edited = np.zeros_like(overlay.neurons[source].present)
+    for layer in overlay.layers.values():
+        if layer.is_dense and source in layer.sources:
+            edited |= layer.edits[:, :, layer.sources[source]].any(axis=1)
+    return edited
 
 
-def _objections(grids: Sequence[Grid], neighbours: Sequence[Roster]) -> list[str]:
-    """Why a side cannot take a new or a lost neuron, given the layers with its numbers, and its neighbours."""
-    objections = []
+def _objections(overlay: Overlay, layer: int) -> list[str]:
+    """Why each version cannot take a new or a lost neuron in this layer."""
+    readers = [item for item, reader in overlay.layers.items() if layer in reader.sources]
+    neighbours = [*(() if layer == INPUTS else overlay.layers[layer].sources), *readers]
+    found = []
     for version in VERSIONS:
-        doubt = any(roster.doubtful[version].any() for roster in neighbours)
-        unsure = f"{SIDE_NAMES[version]} has neurons next to it that match none of the base's for certain" * doubt
-        objections.append(next(filter(None, (grid.retrained[version] for grid in grids)), unsure))
-    return objections
+        reasons = [overlay.objections(item)[version] for item in (layer, *readers)]
+        if any(overlay.neurons[item].doubtful[version].any() for item in neighbours):
+            reasons.append(f"{SIDE_NAMES[version]} has neurons next to it that match none of the base's for certain")
+        found.append(next(filter(None, reasons), ""))
+    return found
 
 
-def _neurons(plan: Plan, layer_index: int, decisions: Decisions) -> list[int]:
-    grids = plan.grids[layer_index : layer_index + 2]  # The neurons' layer and, unless they are outputs, the next.
-    grid, roster = grids[0], grids[0].neurons
-    kept = roster.present[OURS] | roster.present[THEIRS]
-    if (roster.present[OURS] != roster.present[THEIRS]).any():
-        edited: Mask = grid.edits.any(axis=2) | _differ(own_activations(grid))
-        if grids[1:]:
-            edited |= grids[1].edits[:, :, :-1].any(axis=1)
-        else:
-            edited |= _differ(roster.gather([[replace(c, name="") for c in net.outputs] for net in plan.nets]))
-        names, layer = roster.gather(each(grid.layers, "names")), first(grid.layers).name
-        objections = _objections(grids, [grid.sources, *(reader.neurons for reader in grids[1:])])
-        kept = roster.survivors(decisions, lambda item: f"{layer}.{oldest(names[item])}", edited, objections)
-    return roster.order(kept, None if grids[1:] else decisions, "outputs")
+def _neurons(overlay: Overlay, item: int, decisions: Decisions) -> list[int]:
+    layer, ids = overlay.layers[item], overlay.neurons[item]
+    kept = ids.present[OURS] | ids.present[THEIRS]
+    if (ids.present[OURS] != ids.present[THEIRS]).any():
+        edited = layer.edits.any(axis=2) | _differ(own_activations(layer)) | _outgoing_edits(overlay, item)
+        if item == overlay.last:
+            edited |= _differ(ids.gather([[replace(c, name="") for c in net.outputs] for net in overlay.nets]))
+        names, name = ids.gather(each(layer.versions, "names")), first(layer.versions).name
+        kept = ids.survivors(decisions, lambda i: f"{name}.{oldest(names[i])}", edited, _objections(overlay, item))
+    return ids.order(kept, decisions if item == overlay.last else None, "outputs")
 
 
-def _inputs(plan: Plan, decisions: Decisions) -> tuple[list[int], list[list[int]]]:
-    grid, inputs, slots = plan.grids[0], plan.inputs, plan.slots
-    columns = inputs.gather([net.inputs for net in plan.nets])
-    owner = np.empty(len(slots), np.intp)
+def _inputs(overlay: Overlay, decisions: Decisions) -> dict[int, list[int]]:
+    inputs, neurons = overlay.inputs, overlay.neurons[INPUTS]
+    owner = np.empty(len(neurons), np.intp)
     for version in VERSIONS:
-        owner[slots.ids[version]] = [inputs.ids[version][column] for column, _ in plan.slot_owners[version]]
-    slot_edited = np.asarray(grid.edits[:, :, :-1].any(axis=1))
-    edited = _differ(
-        [
-            [c if c is ABSENT else (c.offset, c.scale, c.points, c.clip, c.missing) for c in versions]
-            for versions in columns
-        ]
-    )
+        owner[neurons.ids[version]] = [inputs.ids[version][column] for column, _ in overlay.owners[version]]
+    columns = inputs.gather([net.inputs for net in overlay.nets])
+    edited, reweighted = np.zeros_like(inputs.present), _outgoing_edits(overlay, INPUTS)
+    for item in np.flatnonzero(inputs.present[OURS] != inputs.present[THEIRS]):
+        base, *_ = plain = [c if c is ABSENT else replace(c, name="", categories=()) for c in columns[item]]
+        edited[:, item] = [column != base for column in plain]
     for side in SIDES:
-        edited[side, owner[slot_edited[side]]] = True
-    objections = _objections([grid], [grid.neurons])
+        edited[side, owner[reweighted[side]]] = True
+    objections = _objections(overlay, INPUTS)
     kept = inputs.survivors(decisions, lambda item: f"the input {oldest(columns[item]).name}", edited, objections)
-    labels = slots.gather([net.source_names(0) for net in plan.nets])
+    labels = neurons.gather([net.neuron_names(INPUTS) for net in overlay.nets])
     # The categories of an input that only one side has come and go with it.
     shared = (inputs.present[OURS] & inputs.present[THEIRS])[owner]
-    kept_slots = slots.survivors(decisions, lambda item: oldest(labels[item]), slot_edited, objections, shared)
-    groups: dict[int, list[int]] = {item: [] for item in inputs.order(kept, decisions, "inputs")}
-    for slot in slots.order(kept_slots & kept[owner]):
-        groups[owner[slot]].append(slot)
-    return list(groups), list(groups.values())
+    kept_neurons = neurons.survivors(decisions, lambda item: oldest(labels[item]), reweighted, objections, shared)
+    members: dict[int, list[int]] = {item: [] for item in inputs.order(kept, decisions, "inputs")}
+    for neuron in neurons.order(kept_neurons & kept[owner]):
+        members[owner[neuron]].append(neuron)
+    return members
 
 
 def _differ(entries: Sequence[Sequence[Any]]) -> Mask:

@@ -12,7 +12,7 @@ from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
-from nnspec.review.align.alignment import has_default_outputs, slot_starts
+from nnspec.review.align.alignment import has_default_outputs, input_starts
 from nnspec.review.align.pairing import NONE, Pairing
 from nnspec.review.update.weights import fold_inputs, reorder
 
@@ -43,7 +43,7 @@ def arrange(old: Network, source: Network) -> Arranged:
         notes.append(f"matched the inputs by position, because {lacking}")
     notes += _set_changes("input", "", _names(old.inputs), _names(source.inputs), pairing)
 
-    inputs, slots, starts = [], [], slot_starts(source)
+    inputs, slots, starts = [], [], input_starts(source)
     for position in [*pairing.new.tolist(), *pairing.added.tolist()]:
         column, order = source.inputs[position], list(range(source.inputs[position].width))
         if (index := pairing.old_of[position]) != NONE:
@@ -75,7 +75,7 @@ def _grouped_like(old: Network, source: Network) -> Network:
     if source.topology[0] != old.topology[0]:
         raise _mismatch(f"the source has {count(source.topology[0], 'input neuron')}, and this file {old.topology[0]}")
     inputs, ends = [], np.tile([0.0, 1.0], (old.topology[0], 1))
-    for column, start in zip(old.inputs, slot_starts(old), strict=False):
+    for column, start in zip(old.inputs, input_starts(old), strict=False):
         inputs.append(
             Input(categories=column.categories) if column.categories else replace(source.inputs[start], name="")
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import count as count_from
 
-from nnspec.core.layer import Layer
+from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.names import default_layer_name, default_neuron_name
 from nnspec.core.network import Network
 from nnspec.review.align.alignment import Alignment, align
@@ -19,7 +19,7 @@ def with_names_of(old: Network, net: Network, arranged: Arranged) -> Alignment:
     alignment = align(old, net.replace(layers=_named_in_place(old, net)))
     alignment.new = alignment.new.replace(layers=_named_by_numbers(alignment))
     # The columns are matched already, whatever their new numbers resemble.
-    alignment.inputs, alignment.slots = arranged.inputs, _slots(old, net, arranged.inputs)
+    alignment.inputs, alignment.neurons[INPUTS] = arranged.inputs, _slots(old, net, arranged.inputs)
     alignment.neurons[len(old.layers) - 1] = _in_place(len(old.outputs))
     return alignment
 

@@ -1,4 +1,4 @@
-"""One identity for each item of a list that exists in three versions."""
+"""One id for each item of a list that exists in three versions."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from nnspec.review.merge.decisions import (
 )
 
 
-class Roster:
+class Ids:
     """The base's items have the first ids, then come those that ours added, then those that only theirs added.
 
     `keys` take a side and a position. Items that both sides added are one if they have a key in common.
@@ -69,8 +69,8 @@ class Roster:
     ) -> Mask:
         """The ids that stay. Removing what the other side edited is a conflict, as is any objection of that side."""
         kept: Mask = self.present[OURS] | self.present[THEIRS]
-        # What both sides seem to have removed may, in a side that is hard to match, be what it seems to have added.
-        second_thoughts = (
+        # If both sides lack an item of the base, a side that is hard to match may still have it, as one that looks new.
+        if_added = (
             NO_OBJECTIONS
             if kept.all()
             else [
@@ -84,7 +84,7 @@ class Roster:
                 actor, verb = other(holder), "removed"
                 objection = f"{SIDE_NAMES[holder]} changed it" if touched else objections[holder]
             else:
-                actor, verb, objection = holder, "added", objections[other(holder)] or second_thoughts[holder]
+                actor, verb, objection = holder, "added", objections[other(holder)] or if_added[holder]
             if objection:
                 decisions.conflict(f"{SIDE_NAMES[actor]} {verb} {label(item)}, and {objection}")
             kept[item] = holder == (decisions.winner if objection else actor)
@@ -104,18 +104,5 @@ class Roster:
         pairing = Pairing(len(self.ids[version]), len(order))
         positions = self.positions[version, list(order)]
         pairing.link(positions[positions != NONE], np.flatnonzero(positions != NONE))
+        pairing.doubtful = self.doubtful[:, self.ids[version]].max(axis=0, initial=False)
         return pairing
-
-
-def first(values: Sequence[Any]) -> Any:
-    """What ours has, else theirs, else the base."""
-    return next(values[version] for version in (OURS, THEIRS, BASE) if values[version] is not ABSENT)
-
-
-def oldest(values: Sequence[Any]) -> Any:
-    """What the base has, else ours, else theirs."""
-    return next(value for value in values if value is not ABSENT)
-
-
-def each(values: Sequence[Any], attribute: str) -> list[Any]:
-    return [value if value is ABSENT else getattr(value, attribute) for value in values]
