@@ -1,13 +1,17 @@
 """Graphs as other producers write them. onnxruntime gives the expected numbers."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx_graphs import DENSE, graph, imported, refusal, source_of
+from support import random_network
 
+import nnspec
 from nnspec.core.activations import describe
-from nnspec.formats.onnx import widen
+from nnspec.formats.onnx import widen, write
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -149,6 +153,26 @@ def test_shapes(signature, shape, rows, nodes):
     check(graph(nodes, signature), shape, rows)
 
 
+@pytest.mark.parametrize(
+    ("nodes", "topology"),
+    [
+        ("r = Relu(h) a = MatMul(r, w4x3) y = Add(a, x)", (3, 4, 3, 3)),
+        ("a = Tanh(h) b = Sub(a, h) y = MatMul(b, w4x2)", None),
+        ("r = Relu(h) c = Concat<axis=1>(x, r) y = MatMul(c, w7x2)", (3, 4, 2)),
+        ("a = MatMul(x, w3x2) c = Concat<axis=1>(a, h) r = Relu(c) y = MatMul(r, w6x2)", None),
+        ("a = Relu(h) c = Concat<axis=1>(a, h) y = MatMul(c, w8x2)", None),
+        ("c = Concat<axis=1>(x, x) y = MatMul(c, w6x2)", (3, 2)),
+        ("a = Add(h, h) b = Relu(a) y = Sum(b, b, b)", (3, 4)),
+        ("z = Mul(h, $0) k = Add(z, v4) r = Relu(h) c = Concat<axis=1>(k, r) y = MatMul(c, w8x2)", (3, 4, 2)),
+        ("r = Relu(h) y = ReduceSum(r, #1)", (3, 4, 1)),
+        ("r = Reshape(h, #0,2,2) s = Softmax(r) y = MatMul(s, w2x3)", None),
+    ],
+)
+def test_graphs_that_are_no_chain(nodes, topology):
+    net = check(graph(DENSE + nodes))
+    assert topology in (None, net.topology)
+
+
 def test_a_batch_along_the_second_axis():
     model = graph("a = MatMul(w4x3, x) y = Softmax<axis=0>(a)", "float[3,N] x")
     x = np.arange(6, dtype=np.float32).reshape(3, 2)
@@ -180,6 +204,13 @@ def test_local_functions_and_constant_conditions():
     assert [layer.activation[0]["alpha"] for layer in net.layers] == [0.5, 0.1]
 
 
+def test_a_function_has_its_own_defaults_and_opset():
+    function = """<domain: "local", opset_import: ["": 16]>
+        Leak <slope: float = 0.5> (a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }"""
+    net = imported(graph(DENSE + "y = local.Leak(h)", extra=function)).network
+    assert describe(net.layers[0].activation) == "leaky_relu(alpha=0.5)"
+
+
 def test_scaling_goes_to_the_columns_and_no_name_is_invented():
     model = graph(
         "c = Clip(x, $-1, $2) a = Sub(c, v3) b = Div(a, p3) h = MatMul(b, w3x4) m = Mul(h, v4) y = Add(m, u4)"
@@ -206,39 +237,33 @@ def test_a_graph_with_only_a_label():
 @pytest.mark.parametrize(
     ("nodes", "words"),
     [
-        ("a = MatMul(h, w4x3) y = Add(a, x)", "the Add node that gives 'y' joins two branches"),
-        ("a = Relu(h) y = Add(a, h)", "the Add node that gives 'y' joins two branches"),
-        ("a = MatMul(x, w3x2) c = Concat<axis=1>(a, h) y = MatMul(c, w6x2)", "joins two branches"),
-        ("a = Relu(h) c = Concat<axis=1>(a, h) y = MatMul(c, w8x2)", "by two routes"),
-        ("c = Concat<axis=1>(x, x) y = MatMul(c, w6x2)", "by two routes"),
-        ("a, b = Split<axis=1>(h) s = Sigmoid(b) y = Mul(a, s)", "joins two branches"),
-        ("t = Tanh(h) y = Mul(h, t)", "the Mul node that gives 'y' combines branches"),
-        ("a = Add(h, $1) s = Sigmoid(a) y = Mul(h, s)", "combines branches"),
-        ("c = Greater(h, $1) y = Where(c, h, $0)", "combines branches"),
-        ("s = Softplus(h) c = Greater(h, $2) y = Where(c, h, s)", "combines branches"),
+        ("a, b = Split<axis=1>(h) s = Sigmoid(b) y = Mul(a, s)", "the Mul node that gives 'y' multiplies or divides"),
+        ("t = Tanh(h) y = Mul(h, t)", "two values that both depend on the input"),
+        ("a = Add(h, $1) s = Sigmoid(a) y = Mul(h, s)", "two values that both depend on the input"),
+        ("c = Greater(h, $1) y = Where(c, h, $0)", "compares or chooses"),
+        ("s = Softplus(h) c = Greater(h, $2) y = Where(c, h, s)", "compares or chooses"),
         ("y = LayerNormalization(h, v4)", "the LayerNormalization node that gives 'y' is not supported"),
         ("y = other.Relu(h)", "the other.Relu node"),
         ("y = Relu<leak=0.1>(h)", "has the attribute 'leak'"),
-        ("y = Erf(h)", "the Erf node that gives 'y' is not part of any activation"),
+        ("y = Erf(h)", "the Erf node that gives 'y' is not part of any function"),
         ("y = Softmax<axis=0>(h)", "mixes the rows"),
         ("s = ReduceSum(h) y = Div(h, s)", "mixes the rows"),
-        ("y = ReduceSum(h, #1)", "reduces a layer"),
-        ("r = Reshape(h, #0,2,2) y = MatMul(r, w2x2)", "several parts of a row"),
+        ("y = ReduceMax<axes=[1]>(h)", "takes the largest value"),
         ("r = Reshape(h, #0,1,4) y = Conv(r, w1x1x2)", "the Conv node that gives 'y' is a real convolution"),
         ("r = Reshape(h, #0,1,4) y = Conv<pads=[1,1]>(r, w1x1x4)", "is a real convolution"),
         ("t = Transpose(h) y = MatMul(h, t)", "both depend on the input"),
-        ("i = Cast<to=7>(h) y = Cast<to=1>(i)", "to int64,"),
-        ("i = Cast<to=10>(h) y = Cast<to=1>(i)", "to float16,"),
+        ("i = Cast<to=7>(h) y = Cast<to=1>(i)", "cut to integers"),
+        ("i = Cast<to=10>(h) y = Cast<to=1>(i)", "to float16"),
         ("t = Greater($1, $0) y = Dropout(h, $0.5, t)", "training mode"),
         ("y, m, v = BatchNormalization<training_mode=1>(h, v4, u4, t4, p4)", "training mode"),
         ("y = ArgMax<axis=1, select_last_index=1>(h)", "the last class on a tie"),
         ("i = ArgMax<axis=1>(h) y = Add(i, #1)", "goes on to compute with"),
         ('y = Einsum<equation="bi,io->b">(h, w4x2)', "not a plain product"),
-        ("c = Greater(h, $0) b = CastLike(h, c) y = Cast<to=1>(b)", "the type of a comparison"),
+        ("c = Greater(h, $0) b = CastLike(h, c) y = Cast<to=1>(b)", "from float to bool"),
         ("y = Relu(x)", "no dense layer"),
     ],
 )
-def test_what_is_not_a_dense_chain_is_refused_by_name(nodes, words):
+def test_what_nnspec_cannot_hold_is_refused_by_name(nodes, words):
     found = refusal(graph(DENSE + nodes))
     assert (found.code, words in found.message) == ("unsupported", True), found.message
 
@@ -248,7 +273,6 @@ def test_what_is_not_a_dense_chain_is_refused_by_name(nodes, words):
     [
         (graph(DENSE + "y = Celu<alpha=-2.0>(h)"), "alpha that is not positive"),
         (graph(DENSE + 'y = Gelu<approximate="tanh">(h)', opset=20), "tanh approximation"),
-        (graph(DENSE + "y = Softmax(h)", outputs="float[] y, float[] h"), "branches into the outputs 'y', 'h'"),
         (graph(DENSE + "y = Neg(h) i = ArgMax<axis=1>(h)", outputs="float[] y, int64[] i"), "from other values"),
         (graph("y = MatMul(x, w3x4)", "float16[N,3] x"), "has the type float16"),
         (graph("d = Div(x, #2) f = Cast<to=1>(d) y = MatMul(f, w3x4)", "int64[N,3] x"), "without a cast"),
@@ -259,3 +283,24 @@ def test_what_is_not_a_dense_chain_is_refused_by_name(nodes, words):
 )
 def test_other_refusals(model, words):
     assert words in refusal(model).message
+
+
+def test_an_export_of_version_0_1_is_read_from_its_graph():
+    folder = Path(__file__).parent / "onnx_0.1"
+    model = onnx.load(folder / "model.onnx")
+    assert imported(model).network == nnspec.load(folder / "model.nn.yaml")
+    model.functions[0].node[-1].op_type = "Add"  # Its gelu is known by its whole body, not by its name.
+    assert "gelu" not in nnspec.dumps(imported(model).network)
+
+
+def test_an_edited_export_is_read_as_edited():
+    net = random_network([2, 3, 2], "tanh", name="kept")
+    model = onnx.load_from_string(write(net, "").data)
+    next(node for node in model.graph.node if node.op_type == "Tanh").op_type = "Sigmoid"
+    assert imported(model).network == net.replace(layers=[net.layers[0].replace(activation="sigmoid"), net.layers[1]])
+
+
+def test_boolean_classes():
+    nodes = "i = ArgMax<axis=1>(h) b = Cast<to=9>(#0,1) y = Gather(b, i)"
+    classes = imported(graph("h = MatMul(x, w3x2) " + nodes, outputs="bool[N,1] y")).network.classes
+    assert list(map(repr, classes)) == ["False", "True"]

@@ -40,7 +40,7 @@ def test_a_file_cut_short_is_never_another_model():
         ("y = Softmax<axis=0, axis=1>(h)", "an attribute twice"),
         ("y = Softmax<axis=5>(h)", "is malformed"),
         ("y = Gather<axis=1>(h, #9)", "is malformed"),
-        ("n = Div($1, $0) a = Add(h, n) c = Less(h, $0) y = Where(c, a, h)", "combines branches"),
+        ("n = Div($1, $0) a = Add(h, n) c = Less(h, $0) y = Where(c, a, h)", "compares or chooses"),
         ("y = Div(h, $0)", "divides by a scale of 0"),
         ("n = Div($1, $0) y = Mul(h, n)", "not a finite number"),
         ("n = Div($0, $0) y = Clip(h, n)", "a constant is NaN"),
@@ -82,7 +82,7 @@ def doubling(op, start, times):
         "a = Expand($1, #1000000,1,1) y = Add(h, a)",
         "a = Expand($1, #4,1000000) y = MatMul(h, a)",
         doubling("Concat<axis=1>", "h", 60),
-        doubling("Mul", "h", limits.ONNX_STEPS),
+        doubling("Add", "h", limits.ONNX_STEPS),
     ],
     ids=lambda nodes: nodes[:60],
 )
@@ -117,7 +117,7 @@ def test_functions_that_recurse_or_multiply(monkeypatch):
 
 @pytest.mark.parametrize(("limit", "needed"), [("LAYERS", 2), ("PARAMETERS", 26), ("ONNX_STEPS", 2)])
 def test_at_a_limit_and_past_it(limit, needed, monkeypatch):
-    model = graph(DENSE + "a = Relu(h) y = MatMul(a, w4x2)")
+    model = graph(DENSE + "n = Neg(h) a = Relu(n) y = MatMul(a, w4x2)")
     monkeypatch.setattr(limits, limit, needed)
     assert imported(model).network.topology == (3, 4, 2)
     monkeypatch.setattr(limits, limit, needed - 1)
@@ -237,9 +237,9 @@ def test_a_read_back_must_keep_the_cutoff():
 
 
 def test_a_refusal_writes_nothing(tmp_path):
-    onnx.save(graph(DENSE + "a = MatMul(h, w4x3) [skip] y = Add(a, x)"), tmp_path / "model.onnx")
+    onnx.save(graph(DENSE + "a = MatMul(h, w4x3) [gate] y = Mul(a, x)"), tmp_path / "model.onnx")
     done = run("convert", tmp_path / "model.onnx", tmp_path / "model.nn.yaml")
-    assert (done.exit_code, "the Add node 'skip'" in done.stderr) == (1, True)
+    assert (done.exit_code, "the Mul node 'gate'" in done.stderr) == (1, True)
     assert not (tmp_path / "model.nn.yaml").exists()
 
 

@@ -1,10 +1,4 @@
-"""ONNX, in both directions.
-
-Reading runs the graph on symbols. `parsing` opens the file and `tracing` steps through its nodes, with a `lanes.Cell`
-in place of each number that depends on the input. The operators are in `layout`, `folding`, `casts`, `elementwise`
-(helped by `patterns`), `layers` and `labels`. Then `results` finds the outputs, and `lowering` hands their chain to the
-builder.
-"""
+"""ONNX, in both directions. `metadata` holds what the two agree on besides the graph."""
 
 from nnspec.formats.onnx.read.reader import read
 from nnspec.formats.onnx.read.reference import run_reference, widen

@@ -42,6 +42,8 @@ class Batch:
     rows: int
     is_free: bool = False
     """Whether the graph declares that it takes any number of rows."""
+    may_hide_rows: bool = False
+    """Whether a first axis that looks like a batch is taken as part of one row."""
 
 
 def batches(graph: GraphProto) -> Iterator[Batch]:
@@ -55,12 +57,13 @@ def batches(graph: GraphProto) -> Iterator[Batch]:
     for shapes in _shapes(inputs, graph):
         typed = [(value.name, _type(value), shape) for value, shape in zip(inputs, shapes, strict=True)]
         free = all(0 in shape for shape in shapes)
-        if free or all(len(shape) > 1 and shape[0] == shapes[0][0] > 1 for shape in shapes):
+        several = free or all(len(shape) > 1 and shape[0] == shapes[0][0] > 1 for shape in shapes)
+        if several:
             feeds = tuple(_feed(name, type, shape, shape.index(0) if free else 0) for name, type, shape in typed)
             yield Batch(feeds, 2, free)
             if not free and shapes[0][0] != 2:
                 yield Batch(feeds, shapes[0][0])
-        yield Batch(tuple(_feed(name, type, shape, None) for name, type, shape in typed), 1, free)
+        yield Batch(tuple(_feed(name, type, shape, None) for name, type, shape in typed), 1, free, several and not free)
 
 
 def _feed(name: str, type: int, shape: list[int], axis: int | None) -> Feed:

@@ -1,4 +1,4 @@
-"""Elementwise operators on flows. A rule takes the node and one operand from each input, and gives the next lane."""
+"""Elementwise operators on symbolic tensors. A rule takes the node and one operand for each input."""
 
 from __future__ import annotations
 
@@ -8,195 +8,155 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
-from nnspec.formats.onnx.read import patterns
-from nnspec.formats.onnx.read.broadcasting import each
-from nnspec.formats.onnx.read.casts import as_float
-from nnspec.formats.onnx.read.folding import operands
-from nnspec.formats.onnx.read.lanes import Lane, Step, Steps, Unfit, activation, add, divide, multiply
+from nnspec.formats.onnx.read import constants, patterns
+from nnspec.formats.onnx.read.layout import EVALUATION_MODE, as_symbolic
 from nnspec.formats.onnx.read.nodes import Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
+from nnspec.formats.onnx.read.patterns import Operand, as_typed, clip, minus, over, plus, power, times
+from nnspec.formats.onnx.read.values import TRUNCATED, Numbers, Unfit, Value, is_symbolic, type_of
+
+FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
+_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
+_COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 
 
-def plus(a: Any, b: Any) -> Lane:
-    if isinstance(a, Lane) and isinstance(b, Lane):
-        return patterns.total(a, b)
-    return a.then(add(b)) if isinstance(a, Lane) else plus(b, a)
+def _cast(node: Node) -> Tensor:
+    if not is_symbolic(node.data):
+        return constants.cast(node)
+    x, before, to = node.data.copy(), type_of(node.data), constants.cast_type(node)
+    values = node.values.holding(x["place"])
+    yes_or_no = all(v.kind == "step" and np.isin(np.r_[v["low"], v["high"]], (0, 1)).all() for v in values)
+    if to in _INTEGERS and (before == TRUNCATED or (before in FLOATS and not yes_or_no)):
+        to = TRUNCATED
+    elif before == TRUNCATED:
+        raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding")
+    elif to != before and not yes_or_no and (to not in FLOATS + _INTEGERS or before == TensorProto.STRING):
+        names = (TensorProto.DataType.Name(type).lower() for type in (before, to))
+        raise Unfit("casts from {} to {}, and nnspec has no such conversion".format(*names))
+    x["type"] = to
+    node.values.float32 |= to == TensorProto.FLOAT
+    return x
 
 
-def _minus(node: Node, a: Any, b: Any) -> Lane:
-    if isinstance(b, Lane):
-        return patterns.difference(a, b) if isinstance(a, Lane) else b.then(multiply(-1.0), add(a))
-    return plus(a, -b)
-
-
-def _times(node: Node, a: Any, b: Any) -> Lane:
-    if not isinstance(a, Lane):
-        a, b = b, a
-    return patterns.product(a, b, node.label) if isinstance(b, Lane) else Lane.then(a, multiply(b))
-
-
-def _over(node: Node, a: Any, b: Any) -> Lane:
-    if not isinstance(b, Lane):
-        return Lane.then(a, divide(b))
-    if isinstance(a, Lane):
-        return patterns.quotient(a, b)
-    if x := patterns.ending(b, activation("exp"), 1, 1):
-        return x.then(multiply(-1.0), activation("sigmoid"), multiply(a))
-    raise Unfit("divides by a value that depends on the input")
-
-
-def _power(node: Node, base: Any, exponent: Any) -> Lane:
-    if exponent not in (1, 2):
-        raise Unfit("raises to a power, which no activation of nnspec does")
-    return patterns.product(base, base, node.label) if exponent == 2 else Lane.then(base)
-
-
-def _exp(node: Node, lane: Lane) -> Lane:
-    x = patterns.ending(lane, Step("square"), -1, 0)
-    return x.then(activation("gaussian")) if x else lane.then(activation("exp"))
-
-
-def _log(node: Node, lane: Lane) -> Lane:
-    if x := patterns.ending(lane, activation("exp"), 1, 1):
-        return x.then(activation("softplus"))
-    if x := patterns.ending(lane, activation("sigmoid"), 1, 0):
-        return x.then(activation("softplus", sharpness=-1.0), multiply(-1.0))
-    return lane.then(Step("log", node=node.label))
-
-
-def _clip(lane: Lane, low: float, high: float) -> Lane:
-    if lane.last.kind == "clip":
-        low, high, lane = *(min(max(bound, low), high) for bound in lane.last.value), lane.back()
-    return lane.then(Step("clip", (low, high)))
-
-
-def _extreme(node: Node, *values: Any) -> Lane:
-    def pick(a: Lane, b: Any) -> Lane:
-        if isinstance(b, Lane):
-            return patterns.extreme(a, b, node.op == "Max", node.label)
-        return _clip(a, b, math.inf) if node.op == "Max" else _clip(a, -math.inf, b)
-
-    lane: Lane = reduce(pick, sorted(values, key=lambda value: not isinstance(value, Lane)))
-    return lane
-
-
-def _compare(node: Node, a: Any, b: Any) -> Lane:
-    if isinstance(a, Lane) and isinstance(b, Lane):
-        raise Unfit(patterns.BRANCH)
-    rising = node.op.startswith("Greater") == isinstance(a, Lane)
-    lane, at = (a, b) if isinstance(a, Lane) else (b, a)
+def _compare(node: Node, a: Operand, b: Operand) -> Value:
+    if isinstance(a, Value) and isinstance(b, Value):
+        return a.then("choice", b)
+    rising = node.op.startswith("Greater") == isinstance(a, Value)
+    x, at = (a, b) if isinstance(a, Value) else (b, a)
     inclusive = node.op.endswith("OrEqual") == rising
-    return as_float(lane).then(
-        activation("step", at=at, low=float(not rising), high=float(rising), inclusive=inclusive)
-    )
+    return Value.then(x, "step", at=at, low=float(not rising), high=float(rising), inclusive=inclusive)
 
 
-def _where(node: Node, test: Any, yes: Any, no: Any) -> Lane:
-    if isinstance(test, Lane):
-        return patterns.choice(test, yes, no, node.label)
-    chosen, other = (yes, no) if test else (no, yes)
-    return chosen if isinstance(chosen, Lane) else Lane.then(other, multiply(0.0), add(chosen))
+def _where(node: Node) -> Tensor:
+    test, yes, no = node.operands()
+    if is_symbolic(test):
+        return node.each(patterns.choice, test, yes, no, type=min(type_of(yes), type_of(no)))
+    beside = yes if is_symbolic(yes) else no
+    return np.where(test, as_symbolic(node, yes, beside), as_symbolic(node, no, beside))
 
 
-def _leaky(lane: Lane, alpha: Any) -> Lane:
-    if isinstance(alpha, Lane):
-        raise Unfit(patterns.BRANCH)
-    return lane.then(activation("leaky_relu", alpha=_as_typed(alpha, lane)))
+def _leaky(x: Value, alpha: Operand) -> Value:
+    return x.then("product", alpha) if isinstance(alpha, Value) else x.then("leaky_relu", alpha=as_typed(alpha, x))
 
 
-def _as_typed(number: float, lane: Lane) -> float:
-    """In a float32 graph, 0.009999999776 is the 0.01 that somebody typed."""
-    return float(str(np.float32(number))) if lane.stage.float32 else number
-
-
-def _celu(node: Node, lane: Lane) -> Lane:
+def _celu(node: Node, x: Value) -> Operand:
     if node["alpha"] <= 0:  # Dividing by it would put the curve on the wrong side of 0.
         raise Unfit("has an alpha that is not positive, which gives a function that nnspec does not have")
-    return lane.then(divide(node["alpha"]), activation("elu"), multiply(node["alpha"]))
+    return times(over(x, node["alpha"]).then("elu"), node["alpha"])
 
 
-def _gelu(node: Node, lane: Lane) -> Lane:
+def _gelu(node: Node, x: Value) -> Value:
     if node["approximate"] != "none":
         raise Unfit("uses the tanh approximation of gelu, and nnspec has only the exact function")
-    return lane.then(activation("gelu"))
+    return x.then("gelu")
 
 
-def _clip_node(node: Node) -> Tensor:
+def _power(node: Node, base: Operand, exponent: Operand) -> Operand:
+    if isinstance(exponent, Value):
+        raise Unfit("has an exponent that depends on the input")
+    return power(base, exponent)
+
+
+def _clip(node: Node) -> Tensor:
     largest = float(np.finfo(np.float32).max)  # What old opsets give for no bound.
     bounds = (node.constant(1, "min"), -math.inf), (node.constant(2, "max"), math.inf)
-    low, high = (
-        end if bound is None or bound.item() == math.copysign(largest, end) else bound for bound, end in bounds
-    )
-    return each(node, _clip, node.inputs[0], low, high)
+    low, high = (end if b is None or b.item() == math.copysign(largest, end) else b for b, end in bounds)
+    return node.each(clip, node.data, low, high)
 
 
 def _batch_norm(node: Node) -> Tensor:
     if node.attributes.get("training_mode") or node.outputs > 1:
-        raise Unfit("uses the batch's own statistics, because the model was exported in training mode")
-    x = node.inputs[0]
+        raise Unfit("uses the batch's own statistics, because the model was exported in training mode", EVALUATION_MODE)
     settings = (np.asarray(node.constant(position), np.float64) for position in range(1, 5))
-    gain, shift, mean, variance = (a.reshape(a.shape + (1,) * (np.ndim(x) - 1 - a.ndim)) for a in settings)
+    gain, shift, mean, variance = (a.reshape(a.shape + (1,) * (node.data.ndim - 1 - a.ndim)) for a in settings)
 
-    def rule(lane: Lane, gain: float, shift: float, mean: float, deviation: float) -> Lane:
-        return lane.then(add(-mean), divide(deviation), multiply(gain), add(shift))
+    def rule(x: Value, gain: Numbers, shift: Numbers, mean: Numbers, deviation: Numbers) -> Operand:
+        return plus(times(over(minus(x, mean), deviation), gain), shift)
 
-    return each(node, rule, x, gain, shift, mean, np.sqrt(variance + node["epsilon"]))
+    return node.each(rule, node.data, gain, shift, mean, np.sqrt(variance + node["epsilon"]))
 
 
 def _scaler(node: Node) -> Tensor:
     offset, scale = node.attributes.get("offset", 0.0), node.attributes.get("scale", 1.0)
-    return each(node, lambda lane, a, b: as_float(lane).then(add(-a), multiply(b)), node.inputs[0], offset, scale)
+    type = None if type_of(node.data) in FLOATS else TensorProto.FLOAT
+    return node.each(lambda x, a, b: times(minus(x, a), b), node.data, offset, scale, type=type)
 
 
 def _imputer(node: Node) -> Tensor:
     if not math.isnan(node["replaced_value_float"]):
-        raise Unfit("replaces a value other than NaN")
-    fills = node["imputed_value_floats"]
-    return each(node, lambda lane, fill: lane.then(Step("missing", fill, node.label)), node.inputs[0], fills)
+        raise Unfit("replaces a value other than NaN", "make the missing cells NaN before fitting the imputer")
+    return node.each(lambda x, fill: x.then("fill", by=fill), node.data, node["imputed_value_floats"])
 
 
-def _fixed(steps: Steps, node: Node, lane: Lane) -> Lane:
-    return lane.then(*steps)
+def _apply(node: Node) -> Tensor:
+    type = TensorProto.BOOL if node.op in (*_COMPARISONS, "IsNaN") else None
+    return node.each(partial(_RULES[node.op], node), *node.operands(), type=type)
 
 
-_NAMED = {
-    "Relu": "relu", "Sigmoid": "sigmoid", "Sin": "sine", "Softplus": "softplus", "Softsign": "softsign", "Tanh": "tanh",
+_KINDS = {
+    "Erf": "erf", "IsNaN": "is_nan", "Relu": "relu", "Sigmoid": "sigmoid", "Sin": "sine", "Softplus": "softplus",
+    "Softsign": "softsign", "Tanh": "tanh",
 }  # fmt: skip
-_RULES: dict[str, Callable[..., Lane]] = {
-    **{op: partial(_fixed, (activation(function),)) for op, function in _NAMED.items()},
-    **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), _compare),
-    "Abs": partial(_fixed, (activation("leaky_relu", alpha=-1.0),)),
+_RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(_KINDS, lambda node, x: x.then(_KINDS[node.op])),
+    **dict.fromkeys(_COMPARISONS, _compare),
+    "Abs": lambda node, x: _leaky(x, -1.0),
     "Add": lambda node, a, b: plus(a, b),
-    "Binarizer": lambda node, x: x.then(activation("step", at=node["threshold"])),
+    "Binarizer": lambda node, x: x.then("step", at=node["threshold"], low=0.0, high=1.0, inclusive=False),
     "Celu": _celu,
-    "Cos": partial(_fixed, (add(math.pi / 2), activation("sine"))),
-    "Div": _over,
-    "Elu": lambda node, x: x.then(activation("elu", alpha=_as_typed(node["alpha"], x))),
-    "Erf": lambda node, x: x.then(Step("erf", node=node.label)),
-    "Exp": _exp,
+    "Cos": lambda node, x: plus(x, math.pi / 2).then("sine"),
+    "Div": lambda node, a, b: over(a, b),
+    "Elu": lambda node, x: x.then("elu", alpha=as_typed(node["alpha"], x)),
+    "Exp": lambda node, x: patterns.exp(x),
     "Gelu": _gelu,
-    "HardSigmoid": lambda node, x: _clip(x.then(multiply(node["alpha"]), add(node["beta"])), 0.0, 1.0),
-    "IsNaN": lambda node, x: x.then(Step("is nan", node=node.label)),
+    "HardSigmoid": lambda node, x: clip(x.then("multiply", by=node["alpha"]).then("add", by=node["beta"]), 0.0, 1.0),
     "LeakyRelu": lambda node, x: _leaky(x, node["alpha"]),
-    "Log": _log,
-    "Max": _extreme,
-    "Min": _extreme,
-    "Mul": _times,
-    "Neg": partial(_fixed, (multiply(-1.0),)),
+    "Log": lambda node, x: patterns.log(x),
+    "Max": lambda node, *xs: reduce(partial(patterns.extreme, largest=True), _values_first(xs)),
+    "Min": lambda node, *xs: reduce(partial(patterns.extreme, largest=False), _values_first(xs)),
+    "Mul": lambda node, a, b: times(a, b),
+    "Neg": lambda node, x: times(x, -1.0),
     "Pow": _power,
     "PRelu": lambda node, x, slope: _leaky(x, slope),
-    "Reciprocal": lambda node, x: _over(node, 1.0, x),
-    "Selu": lambda node, x: x.then(activation("elu", alpha=node["alpha"]), multiply(node["gamma"])),
-    "Sub": _minus,
-    "Sum": lambda node, *values: reduce(plus, sorted(values, key=lambda value: not isinstance(value, Lane))),
-    "Swish": lambda node, x: x.then(activation("silu", sharpness=node["alpha"]), divide(node["alpha"])),
-    "Where": _where,
+    "Reciprocal": lambda node, x: power(x, -1.0),
+    "Selu": lambda node, x: times(x.then("elu", alpha=node["alpha"]), node["gamma"]),
+    "Sub": lambda node, a, b: minus(a, b),
+    "Sum": lambda node, *xs: reduce(plus, xs),
+    "Swish": lambda node, x: over(x.then("silu", sharpness=node["alpha"]), node["alpha"]),
 }
 OPERATORS: dict[str, Operator] = {
-    **dict.fromkeys(_RULES, lambda node: each(node, partial(_RULES[node.op], node), *operands(node))),
+    **dict.fromkeys(_RULES, _apply),
     "BatchNormalization": _batch_norm,
-    "Clip": _clip_node,
+    "Cast": _cast,
+    "CastLike": _cast,
+    "Clip": _clip,
     "Imputer": _imputer,
     "Scaler": _scaler,
+    "Where": _where,
 }
+
+
+def _values_first(operands: tuple[Operand, ...]) -> list[Operand]:
+    return sorted(operands, key=lambda operand: not isinstance(operand, Value))

@@ -2,47 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
-from nnspec.core.columns import Input, Label
-from nnspec.formats.onnx.read.broadcasting import each
-from nnspec.formats.onnx.read.lanes import Lane, Step, Unfit
 from nnspec.formats.onnx.read.nodes import Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
+from nnspec.formats.onnx.read.values import Unfit, Value, type_of
 
 
-@dataclass(frozen=True)
-class Zipped:
-    """What ZipMap gives: scores with their classes."""
-
-    scores: Tensor
-    classes: tuple[Label, ...]
-
-
-@dataclass(eq=False)
-class Encoding:
-    """The categories of a OneHotEncoder, which all its lanes share."""
-
-    labels: tuple[Label, ...]
-    _columns: dict[float | None, Input] = field(default_factory=dict)
-
-    def column(self, missing: float | None) -> Input:
-        if missing not in self._columns:
-            self._columns[missing] = Input(missing=missing, categories=self.labels)
-        return self._columns[missing]
-
-
-def _look_up(node: Node) -> Tensor:
+def _gather(node: Node) -> Tensor:
     """Gather or ArrayFeatureExtractor, when the data gives the index: the winner's label."""
     table = np.asarray(node.constant(0))
     if table.ndim != 1:
         raise Unfit("looks up rows of a table, as an embedding does")
     node.budget.spend(table)
-    return _labelled(node, node.inputs[1], dict(enumerate(table.tolist())))
+    return _labelled(node, node.inputs[1], dict(enumerate(table.tolist())), type_of(table))
 
 
 def _encode(node: Node) -> Tensor:
@@ -51,39 +27,32 @@ def _encode(node: Node) -> Tensor:
     keys = next((value for name, value in given.items() if name.startswith("keys_") or name == "cats_int64s"), None)
     values = next((v for name, v in given.items() if name.startswith("values_") or name.endswith("s_strings")), [])
     table = dict(enumerate(values)) if keys is None else dict(zip(keys, values, strict=True))
-    return _labelled(node, node.inputs[0], table)
+    return _labelled(node, node.data, table, TensorProto.STRING if isinstance(values[0], str) else TensorProto.INT64)
 
 
-def _labelled(node: Node, winners: Tensor, table: dict[Any, Any]) -> Tensor:
-    @cache
-    def rule(lane: Lane) -> Lane:
-        if lane.stage.kind != "ArgMax" or lane.steps:
+def _labelled(node: Node, winners: Tensor, table: dict[Any, Any], type: int) -> Tensor:
+    def rule(x: Value) -> Value:
+        if x.kind != "winner" or x["classes"]:
             raise Unfit("looks up something other than the winning class")
-        return lane.then(Step("classes", tuple(table[index] for index in range(len(lane.stage.before))), node.label))
+        return x.source.then("winner", width=1, classes=tuple(table[index] for index in range(x.source.width)))
 
-    return each(node, rule, winners)
-
-
-def _zip_map(node: Node) -> Zipped:
-    return Zipped(node.inputs[0], tuple(node.attributes.get("classlabels_strings") or node["classlabels_int64s"]))
+    return node.each(rule, winners, type=type)
 
 
 def _one_hot(node: Node) -> Tensor:
-    encoding = Encoding(tuple(node.attributes.get("cats_strings") or node["cats_int64s"]))
+    labels = tuple(node.attributes.get("cats_strings") or node["cats_int64s"])
 
-    def rule(lane: Lane, position: float) -> Lane:
-        while lane.last.kind in ("integer", "truncate", "text"):
-            lane = lane.back()
-        return lane.then(Step("category", (encoding, int(position)), node.label))
+    def rule(x: Value) -> Value:
+        return x.then("one_hot", width=len(labels), labels=labels)
 
-    return each(node, rule, np.asarray(node.inputs[0])[..., None], np.arange(len(encoding.labels)))
+    return node.each_vector(rule, node.data[..., None], type=TensorProto.FLOAT)
 
 
 OPERATORS: dict[str, Operator] = {
-    "ArrayFeatureExtractor": _look_up,
+    "ArrayFeatureExtractor": _gather,
     "CategoryMapper": _encode,
-    "Gather": _look_up,
+    "Gather": _gather,
     "LabelEncoder": _encode,
     "OneHotEncoder": _one_hot,
-    "ZipMap": _zip_map,
+    "ZipMap": lambda node: node.data,
 }

@@ -1,4 +1,4 @@
-"""Operators that only move values about. They serve constants and flows alike."""
+"""Operators that only move values about. They serve constant and symbolic tensors alike."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from nnspec.formats.onnx.read.lanes import Unfit, is_flow
 from nnspec.formats.onnx.read.nodes import Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
+from nnspec.formats.onnx.read.values import Unfit, is_symbolic
+
+EVALUATION_MODE = "export it again for inference; in PyTorch, call model.eval() first"
 
 
 def as_matrix(x: Tensor, axis: int) -> Tensor:
@@ -19,24 +21,20 @@ def as_matrix(x: Tensor, axis: int) -> Tensor:
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
-def _data(node: Node) -> Tensor:
-    return np.asarray(node.inputs[0])
-
-
 def _reshape(node: Node) -> Tensor:
-    x, sizes = _data(node), node.integers(1, "shape")
+    x, sizes = node.data, node.integers(1, "shape")
     keep = not node.attributes.get("allowzero")
     return x.reshape([x.shape[axis] if size == 0 and keep else size for axis, size in enumerate(sizes)])
 
 
 def _dropout(node: Node) -> Tensor:
     if np.any(node.constant(2)) and np.any(node.constant(1) != 0):
-        raise Unfit("drops values at random, because the model was exported in training mode")
-    return _data(node)
+        raise Unfit("drops values at random, because the model was exported in training mode", EVALUATION_MODE)
+    return node.data
 
 
 def _gather(node: Node) -> Tensor:
-    x, indices = _data(node), node.constant(1)
+    x, indices = node.data, node.constant(1)
     axis = normalize_axis_index(node.attributes.get("axis", -1), x.ndim)
     if node.op == "ArrayFeatureExtractor":
         x, axis, indices = np.atleast_2d(x), max(axis, 1), np.ravel(indices)
@@ -45,7 +43,7 @@ def _gather(node: Node) -> Tensor:
 
 
 def _slice(node: Node) -> Tensor:
-    x, starts, ends = _data(node), node.integers(1, "starts"), node.integers(2, "ends")
+    x, starts, ends = node.data, node.integers(1, "starts"), node.integers(2, "ends")
     axes, strides = node.integers(3, "axes") or range(len(starts)), node.integers(4) or [1] * len(starts)
     cuts: list[Any] = [slice(None)] * x.ndim
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
@@ -54,35 +52,43 @@ def _slice(node: Node) -> Tensor:
 
 
 def _split(node: Node) -> list[Tensor]:
-    x, axis = _data(node), node.attributes.get("axis", 0)
+    x, axis = node.data, node.attributes.get("axis", 0)
     sizes = node.integers(1, "split") or [-(-x.shape[axis] // node.outputs)] * node.outputs
     if len(sizes) != node.outputs:
         raise ValueError("it needs one size for each output")
     return np.split(x, np.cumsum(sizes[:-1], dtype=int), axis)
 
 
+def as_symbolic(node: Node, tensor: Tensor, beside: Tensor) -> Tensor:
+    """A tensor that can be joined with a symbolic one. A constant takes its rows from there."""
+    if is_symbolic(tensor):
+        return tensor
+    return node.each(lambda _, numbers: node.values.make("constant", (), numbers=numbers), beside, tensor)
+
+
 def _concat(node: Node) -> Tensor:
-    parts = [np.asarray(part) for part in node.inputs]
-    if len({is_flow(part) for part in parts if part.size}) > 1:
-        raise Unfit("joins the data with a constant")
+    parts, axis = [np.asarray(part) for part in node.inputs], node.attributes.get("axis", 1)
     node.require([sum(part.size for part in parts)])
     if node.op == "FeatureVectorizer":
         parts = [as_matrix(part, 1) for part in parts]
         if [part.shape[1] for part in parts] != node["inputdimensions"]:
             raise Unfit("pads or cuts its inputs")
-    return np.concatenate(parts, node.attributes.get("axis", 1))
+    parts = [part for part in parts if part.size] or parts
+    if symbolic := list(filter(is_symbolic, parts)):
+        parts = [as_symbolic(node, part, symbolic[0].take([0], axis)) for part in parts]
+    return np.concatenate(parts, axis)
 
 
 def _expand(node: Node) -> Tensor:
-    shape = np.broadcast_shapes(_data(node).shape, tuple(node.integers(1)))
+    shape = np.broadcast_shapes(node.data.shape, tuple(node.integers(1)))
     node.require(shape)
-    return np.broadcast_to(_data(node), shape).copy()
+    return np.broadcast_to(node.data, shape).copy()
 
 
 def _tile(node: Node) -> Tensor:
     repeats = node.integers(1)
-    node.require([_data(node).size, *(max(times, 1) for times in repeats)])
-    return np.tile(_data(node), repeats)
+    node.require([node.data.size, *(max(times, 1) for times in repeats)])
+    return np.tile(node.data, repeats)
 
 
 OPERATORS: dict[str, Operator] = {
@@ -91,18 +97,18 @@ OPERATORS: dict[str, Operator] = {
     "Dropout": _dropout,
     "Expand": _expand,
     "FeatureVectorizer": _concat,
-    "Flatten": lambda node: as_matrix(_data(node), node["axis"]),
+    "Flatten": lambda node: as_matrix(node.data, node["axis"]),
     "Gather": _gather,
     "Identity": lambda node: node.inputs[0],
     "Reshape": _reshape,
     "Shape": lambda node: np.array(
-        _data(node).shape[node.attributes.get("start") : node.attributes.get("end")], np.int64
+        node.data.shape[node.attributes.get("start") : node.attributes.get("end")], np.int64
     ),
-    "Size": lambda node: np.array(_data(node).size, np.int64),
+    "Size": lambda node: np.array(node.data.size, np.int64),
     "Slice": _slice,
     "Split": _split,
-    "Squeeze": lambda node: np.squeeze(_data(node), tuple(node.integers(1, "axes")) or None),
+    "Squeeze": lambda node: np.squeeze(node.data, tuple(node.integers(1, "axes")) or None),
     "Tile": _tile,
-    "Transpose": lambda node: np.transpose(_data(node), node.attributes.get("perm")),
-    "Unsqueeze": lambda node: np.expand_dims(_data(node), node.integers(1, "axes")),
+    "Transpose": lambda node: np.transpose(node.data, node.attributes.get("perm")),
+    "Unsqueeze": lambda node: np.expand_dims(node.data, node.integers(1, "axes")),
 }

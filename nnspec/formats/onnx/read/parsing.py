@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, numpy_helper
 
 from nnspec import limits
 from nnspec.diagnostics import error, quote
 from nnspec.files import Source
-from nnspec.formats.onnx.read.census import check_size
+from nnspec.formats.onnx.read.size_check import check_size
 
 Tensor = NDArray[Any]
 MOST_AXES = 16
@@ -62,7 +62,7 @@ def to_array(tensor: TensorProto) -> Tensor:
         raise error("damaged-file", f"cannot read the tensor {quote(tensor.name)} of shape {shape}: {fault}") from None
 
 
-def opsets(owner: ModelProto | FunctionProto) -> dict[str, int]:
+def opsets(owner: ModelProto) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in owner.opset_import}
 
 
@@ -70,7 +70,7 @@ def domain_of(owner: NodeProto | OperatorSetIdProto) -> str:
     return "" if owner.domain == "ai.onnx" else owner.domain
 
 
-def needed_nodes(graph: GraphProto, outputs: list[str]) -> list[NodeProto]:
+def needed_nodes(graph: GraphProto, outputs: Iterable[str]) -> list[NodeProto]:
     """The nodes that these tensors depend on, in the graph's order."""
     needed, nodes = set(outputs), []
     for node in reversed(graph.node):

@@ -1,211 +1,258 @@
-"""Small branches that spell one function of one value, such as x * sigmoid(x). Any other branch is refused."""
+"""Arithmetic on values, which notices when a small branch spells one function, such as x * sigmoid(x).
+
+What matches no pattern is recorded as it is. It is refused only if an output needs it and no later node explains it.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from nnspec.formats.onnx.read.lanes import (
-    Lane,
-    Stage,
-    Step,
-    Steps,
-    Unfit,
-    activation,
-    add,
-    apply_line,
-    line_of,
-    linear_tail,
-    multiply,
-)  # fmt: skip
+import numpy as np
 
-Operand = Lane | float
-BRANCH = "joins two branches of the graph, as a skip connection does"
-_UNKNOWN = "combines branches into a function that nnspec does not have"
+from nnspec.formats.onnx.read.values import LINEAR, Line, Numbers, Value, equal, fork, line, relative
+
+Operand = Any
+"""A `Value` or `Numbers`."""
 
 
-class Curve(NamedTuple):
-    """Straight lines through points, with a slope before the first and one after the last."""
-
-    points: tuple[tuple[float, float], ...]
-    left: float
-    right: float
-
-
-def total(a: Lane, b: Lane) -> Lane:
-    """leaky_relu as the sum of its two halves, such as relu(x) - alpha * relu(-x)."""
-    root, tails = _fork(a, b)
-    slopes = dict(filter(None, map(_half, tails)))
-    if len(slopes) < 2:
-        raise Unfit(BRANCH)
-    return root.then(*bend(Curve(((0.0, 0.0),), slopes[False], slopes[True])))
+def plus(a: Operand, b: Operand) -> Operand:
+    if not isinstance(b, Value):
+        return a.then("add", by=b) if isinstance(a, Value) else a + b
+    if not isinstance(a, Value):
+        return plus(b, a)
+    if found := fork(a, b):
+        (x, factor, shift), (_, other_factor, other_shift) = found
+        return plus(times(x, factor + other_factor), shift + other_shift)
+    return _two_halves(a, b) or a.then("sum", b)
 
 
-def product(a: Lane, b: Lane, node: str) -> Lane:
-    """A square, silu as x * sigmoid(x), or gelu as x * (1 + erf(x / sqrt(2))) / 2."""
-    if a == b:
-        return a.then(Step("square", node=node))
-    root, tails = _fork(a, b)
-    for plain, gate in (tails, tails[::-1]):
-        line, parts = line_of(plain), _around(gate)
-        if not (line and parts and line[0]):
-            continue
-        (inner, inner_shift), step, (factor, shift) = parts
-        ratio = inner / line[0]
-        if not ratio or inner_shift != ratio * line[1]:
-            continue
-        if step == activation("sigmoid") and not shift:
-            return root.then(*plain, activation("silu", sharpness=ratio), multiply(factor / ratio))
-        if step.kind == "erf" and abs(factor) == abs(shift) != 0:
-            sharpness = _snapped(ratio * math.sqrt(2) * factor / shift, root.stage)
-            return root.then(*plain, activation("gelu", sharpness=sharpness), multiply(2 * shift / sharpness))
-    raise Unfit(_UNKNOWN)
+def minus(a: Operand, b: Operand) -> Operand:
+    return plus(a, times(b, -1.0))
 
 
-def quotient(a: Lane, b: Lane) -> Lane:
-    """simplemax as x / sum(x), or softsign as x / (1 + |x|)."""
-    if b.stage.kind == "ReduceSum":
-        return _by_whole_layer(a, b, "simplemax")
-    root, (top, bottom) = _fork(a, b)
-    if not top and _around(bottom) == ((1, 0), activation("leaky_relu", alpha=-1.0), (1, 1)):
-        return root.then(activation("softsign"))
-    raise Unfit(_UNKNOWN)
+def times(a: Operand, b: Operand) -> Operand:
+    if not isinstance(b, Value):
+        if not isinstance(a, Value):
+            return a * b
+        return 0.0 if equal(b, 0) else a.then("multiply", by=b)
+    if not isinstance(a, Value):
+        return times(b, a)
+    if a is b:
+        return power(a, 2.0)
+    for x, other in ((a, b), (b, a)):
+        if found := _gated(x, line(other)) or _normalised(x, line(other)):
+            return found
+    return a.then("product", b)
 
 
-def difference(a: Lane, b: Lane) -> Lane:
-    """x - max(x), with which a spelled-out softmax starts."""
-    if b.stage.kind != "ReduceMax":
-        raise Unfit(BRANCH)
-    return _by_whole_layer(a, b, "centred")
+def over(a: Operand, b: Operand) -> Operand:
+    return times(a, power(b, -1.0)) if isinstance(b, Value) else a.then("divide", by=b)
 
 
-def extreme(a: Lane, b: Lane, largest: bool, node: str) -> Lane:
-    """The larger or smaller of two lines, as in max(x, alpha * x)."""
-    root, tails = _fork(a, b)
-    first, second = map(line_of, tails)
-    if not (first and second) or first[0] == second[0]:
-        raise Unfit(_UNKNOWN)
-    x = (second[1] - first[1]) / (first[0] - second[0]) + 0.0
-    left, right = sorted((first[0], second[0]), reverse=not largest)
-    return root.then(Step("curve", Curve(((x, apply_line(tails[0], x)),), left, right), node))
+def power(x: Value, exponent: Numbers) -> Operand:
+    if equal(exponent, 1):
+        return x
+    if equal(exponent, -1) and (u := _inside(x, "exp", 1, 1)):
+        return u.then("multiply", by=-1.0).then("sigmoid")
+    return x.then("power", exponent=exponent)
 
 
-def choice(test: Lane, yes: Operand, no: Operand, node: str) -> Lane:
+def exp(x: Value) -> Value:
+    square = line(x).base
+    if _inside(x, "power", -1, 0) and equal(square["exponent"], 2):
+        return square.source.then("gaussian")
+    return x.then("exp")
+
+
+def log(x: Value) -> Value:
+    if u := _inside(x, "exp", 1, 1):
+        return u.then("softplus")
+    if u := _inside(x, "sigmoid", 1, 0):
+        return u.then("softplus", sharpness=-1.0).then("multiply", by=-1.0)
+    return x.source.then("log_softmax") if x.kind == "softmax" else x.then("log")
+
+
+def softmax(x: Value, kind: str = "softmax") -> Value:
+    """Adding one number to all inputs changes nothing, so x - max(x) is as good as x."""
+    while x.kind == "log_softmax" or (x.kind == "sum" and x.sources[1].width == 1 < x.source.width):
+        x = x.source
+    return x.then(kind)
+
+
+def clip(x: Value, low: Numbers, high: Numbers) -> Value:
+    if x.kind == "clip":
+        low, high, x = *(np.minimum(np.maximum(x[end], low), high) for end in ("low", "high")), x.source
+    return x.then("clip", low=low, high=high)
+
+
+def extreme(a: Value, b: Operand, largest: bool) -> Value:
+    """The larger or smaller of a value and a constant, or of two lines, as in max(x, alpha * x)."""
+    if not isinstance(b, Value):
+        return clip(a, b, math.inf) if largest else clip(a, -math.inf, b)
+    if not (found := fork(a, b)) or np.any(found[0].factor == found[1].factor):
+        return a.then("choice", b)
+    (x, factor, shift), (_, other_factor, other_shift) = found
+    at = (other_shift - shift) / (factor - other_factor) + 0.0
+    slopes = np.minimum(factor, other_factor), np.maximum(factor, other_factor)
+    return _bend(x, at, _height(a, x, at), *(slopes if largest else slopes[::-1]))
+
+
+def choice(test: Value, yes: Operand, no: Operand) -> Value:
     """What a Where node makes: a stand-in for NaN, a step, elu, softplus, or straight lines that meet."""
-    if test.last.kind == "is nan" and no == test.back() and not isinstance(yes, Lane):
-        return test.back() if math.isnan(yes) else test.back().then(Step("missing", yes, node))
-    if test.last.kind != "activation" or test.last.value.function != "step":
-        raise Unfit(_UNKNOWN)
-    cut = test.last.value
-    above, below = (yes if cut[side] else no for side in ("high", "low"))
-    if not isinstance(above, Lane) and not isinstance(below, Lane):
-        return test.back().then(activation("step", at=cut["at"], low=below, high=above, inclusive=cut["inclusive"]))
-    start = test.back(1 + linear_tail(test.back().steps))
-    sides = (side if isinstance(side, Lane) else start.then(multiply(0.0), add(side)) for side in (above, below))
-    root, (tested, upper, lower) = _fork(test.back(), *sides)
-    line = line_of(tested)
-    if not line or not line[0]:
-        raise Unfit(_UNKNOWN)
-    at = (cut["at"] - line[1]) / line[0]
-    if line[0] < 0:
-        upper, lower = lower, upper
-    return root.then(
-        *(_smooth(at, upper, lower, root.stage) or [Step("curve", _join(at, upper, lower, root.stage), node)])
-    )
+    if test.kind == "is_nan" and no is test.source and not isinstance(yes, Value):
+        return test.source.then("fill", by=yes)
+    sides = [side for side in (yes, no) if isinstance(side, Value)]
+    if test.kind == "step":
+        x, at = test.source, test["at"]
+        above, below = (yes if test[side] else no for side in ("high", "low"))
+        if not sides:
+            return x.then("step", at=at, low=below, high=above, inclusive=test["inclusive"])
+        if found := _smooth(x, at, above, below) or _joined(x, at, above, below):
+            return found
+    return test.then("choice", *sides)
 
 
-def ending(lane: Lane, step: Step, factor: float, shift: float) -> Lane | None:
-    """If the lane is step(x) * factor + shift: x."""
-    count = linear_tail(lane.steps)
-    found = lane.back(count).last[:2] == step[:2] and line_of(lane.steps[len(lane.steps) - count :]) == (factor, shift)
-    return lane.back(count + 1) if found else None
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Straight lines in x, from a first point on. Each point links to the next, so adding one copies nothing."""
+
+    x: Value
+    point: tuple[Numbers, Numbers]
+    left: Numbers
+    right: Numbers
+    """The slopes on either side of the point."""
+    rest: Curve | None
 
 
-def bend(curve: Curve) -> Steps:
-    """A curve with one point, as a clip or a leaky_relu."""
-    ((x, y),) = curve.points
-    if not curve.right:
-        return Step("clip", (-math.inf, x)), add(-x), multiply(curve.left), add(y)
-    alpha = curve.left / curve.right
-    return (
-        add(-x),
-        activation("leaky_relu", alpha=alpha) if alpha else activation("relu"),
-        multiply(curve.right),
-        add(y),
-    )
+def close(a: Numbers, b: Numbers, x: Value) -> bool:
+    """Whether two constants are the same but for the rounding of x's graph."""
+    return bool(np.all(np.abs(a - b) <= 4 * x.owner.epsilon * np.abs(b)))
 
 
-def _half(steps: Steps) -> tuple[bool, float] | None:
-    """For a function that is 0 on one side of 0 and straight on the other: whether that is above 0, and its slope."""
-    if not (parts := _around(steps)):
+def as_typed(number: Numbers, x: Value) -> Numbers:
+    """In a float32 graph, 0.009999999776 is the 0.01 that somebody typed."""
+    return np.asarray(number, np.float32).astype(str).astype(np.float64)[()] if x.owner.float32 else number
+
+
+def _inside(x: Value, kind: str, factor: float, shift: float) -> Value | None:
+    """If x is kind(u) * factor + shift: u."""
+    found = line(x)
+    matches = found.base.kind == kind and equal(found.factor, factor) and equal(found.shift, shift)
+    return found.base.source if matches else None
+
+
+def _gated(x: Value, gate: Line) -> Value | None:
+    """x times a function of x: silu, or gelu as x * (1 + erf(x / sqrt(2))) / 2."""
+    function, factor, shift = gate
+    inner = relative(function.source, x) if function.kind in ("sigmoid", "erf") else None
+    if not inner or not np.all(inner.factor) or not equal(inner.shift, 0):
         return None
-    (inner, inner_shift), step, (factor, shift) = parts
-    positive = step in (activation("relu"), Step("clip", (0, math.inf)))
-    if inner_shift or shift or not (positive or step == Step("clip", (-math.inf, 0))):
+    if function.kind == "sigmoid" and equal(shift, 0):
+        return _sharpened(x, "silu", inner.factor, factor)
+    if function.kind == "erf" and equal(abs(factor), abs(shift)) and np.all(shift):
+        return _sharpened(x, "gelu", inner.factor * math.sqrt(2) * factor / shift, 2 * shift)
+    return None
+
+
+def _sharpened(x: Value, function: str, sharpness: Numbers, top: Numbers) -> Value:
+    """x * gate(x * sharpness) * top, where the function is u * gate(u)."""
+    nearest = np.copysign(2.0 ** np.round(np.log2(np.abs(sharpness))), sharpness)
+    if close(sharpness, nearest, x):  # Only the rounding of a constant such as sqrt(2) is in the way.
+        sharpness = nearest
+    return x.then(function, sharpness=sharpness).then("multiply", by=top / sharpness)
+
+
+def _normalised(x: Value, scale: Line) -> Value | None:
+    """x over a measure of its size: softsign as x / (1 + |x|), simplemax as x / sum(x), or softmax."""
+    if scale.base.kind != "power" or not equal(scale.shift, 0) or not equal(scale.base["exponent"], -1):
         return None
-    return positive == (inner > 0), inner * factor
+    size = scale.base.source
+    if _inside(size, "leaky_relu", 1, 1) is x and equal(line(size).base["alpha"], -1):
+        return x.then("softsign").then("multiply", by=scale.factor)
+    if size.kind == "total" and size.source is x:
+        shares = softmax(x.source) if x.kind == "exp" else x.then("simplemax")
+        return shares if equal(scale.factor, 1) else shares.then("multiply", by=scale.factor)
+    return None
 
 
-def _smooth(at: float, upper: Steps, lower: Steps, stage: Stage) -> Steps:
-    line, parts = line_of(upper), _around(lower)
-    if not (line and parts and line[0]) or line[1]:
-        return ()
-    (inner, inner_shift), step, (factor, shift) = parts
-    if step == activation("exp") and at == inner_shift == factor + shift == 0 and inner > 0:
-        return activation("elu", sharpness=inner, alpha=factor * inner / line[0]), multiply(line[0] / inner)
-    # Past 20, softplus(x) is x to within 1e-10 of its size.
-    same_slope = math.isclose(inner * factor, line[0], rel_tol=2 * stage.epsilon)
-    if step == activation("softplus") and same_slope and inner > 0 == shift == inner_shift and inner * at > 19.999:
-        return lower
-    return ()
+def _two_halves(a: Value, b: Value) -> Value | None:
+    """leaky_relu as the sum of its halves, such as relu(x) - alpha * relu(-x)."""
+    halves = line(a), line(b)
+    sides = [_side(half.base) for half in halves]
+    if not all(sides) or not (inner := fork(halves[0].base.source, halves[1].base.source)):
+        return None
+    slopes = {}
+    for half, side, (_, factor, shift) in zip(halves, sides, inner, strict=True):
+        if np.ndim(factor) or not equal(0, shift, half.shift):
+            return None
+        slopes[side * factor > 0] = half.factor * factor
+    return _bend(inner[0].base, 0.0, 0.0, slopes[False], slopes[True]) if len(slopes) == 2 else None
 
 
-def _join(at: float, upper: Steps, lower: Steps, stage: Stage) -> Curve:
-    """The curve that follows a line up to a point, and a line or another curve from there."""
-    left, right = line_of(lower), line_of(upper)
-    if left and right:
-        rest, (x, y) = Curve((), right[0], right[0]), (at, apply_line(upper, at))
-    elif left and [step.kind for step in upper] == ["curve"] and at < upper[0].value.points[0][0]:
-        rest, (x, y) = upper[0].value, upper[0].value.points[0]
+def _side(half: Value) -> int:
+    """1 for max(u, 0), -1 for min(u, 0), and 0 for any other function."""
+    if half.kind == "clip" and equal(half["low"], -math.inf) and equal(half["high"], 0):
+        return -1
+    return int(half.kind == "relu" or (half.kind == "clip" and equal(half["low"], 0) and equal(half["high"], math.inf)))
+
+
+def _bend(x: Value, at: Numbers, height: Numbers, left: Numbers, right: Numbers) -> Value:
+    """Two lines that meet, as a clip, a relu or a leaky_relu."""
+    if equal(right, 0):
+        bent = x.then("clip", low=-math.inf, high=at).then("add", by=-at).then("multiply", by=left)
     else:
-        raise Unfit(_UNKNOWN)
-    value = apply_line(lower, at)
-    slack = 4 * stage.epsilon * (abs(y) + abs(value) + abs(rest.left) * (abs(x) + abs(at)))
-    if not abs(y + rest.left * (at - x) - value) <= slack:
-        raise Unfit(_UNKNOWN)
-    return Curve(((at, value), *rest.points), left[0], rest.right)
+        u = x.then("add", by=-at)
+        bent = u.then("relu") if equal(left, 0) else u.then("leaky_relu", alpha=left / right)
+        bent = bent.then("multiply", by=right)
+    return bent.then("add", by=height)
 
 
-def _fork(*lanes: Lane) -> tuple[Lane, list[Steps]]:
-    """The last value that the lanes share, and what each does after it."""
-    first = lanes[0]
-    if any(lane[:2] != first[:2] for lane in lanes):
-        raise Unfit(BRANCH)
-    shared = 0
-    for steps in zip(*(lane.steps for lane in lanes), strict=False):
-        if steps.count(steps[0]) < len(steps):
-            break
-        shared += 1
-    return first.back(len(first.steps) - shared), [lane.steps[shared:] for lane in lanes]
+def _smooth(x: Value, at: Numbers, above: Operand, below: Operand) -> Value | None:
+    """A line through 0 above the cut, and below it the rest of an elu or a softplus."""
+    straight = relative(above, x)
+    if not straight or not np.all(straight.factor) or not equal(straight.shift, 0) or not isinstance(below, Value):
+        return None
+    function, factor, shift = line(below)
+    inner = relative(function.source, x) if function.kind in ("exp", "softplus") else None
+    if not inner or not np.all(inner.factor > 0) or not equal(inner.shift, 0):
+        return None
+    sharpness, slope = inner.factor, straight.factor
+    if function.kind == "exp" and equal(0, at, factor + shift):
+        return x.then("elu", sharpness=sharpness, alpha=factor * sharpness / slope).then(
+            "multiply", by=slope / sharpness
+        )
+    # Past 20, softplus(x) is x to within 1e-10 of its size.
+    if function.kind == "softplus" and close(sharpness * factor, slope, x) and equal(shift, 0):
+        return below if np.all(sharpness * at > 19.999) else None
+    return None
 
 
-def _around(steps: Steps) -> tuple[tuple[float, float], Step, tuple[float, float]] | None:
-    """For steps of which one is not linear: the line before it, that step, and the line after it."""
-    middle = len(steps) - linear_tail(steps) - 1
-    before, after = line_of(steps[:middle]), line_of(steps[middle + 1 :])
-    return (before, steps[middle], after) if middle >= 0 and before and after else None
+def _joined(x: Value, at: Numbers, above: Operand, below: Operand) -> Value | None:
+    """The curve that follows a line up to a point, and a line or another curve from there."""
+    if not (left := relative(below, x)):
+        return None
+    rest = None
+    if right := relative(above, x):
+        (next_at, next_height), slope = (at, _height(above, x, at)), right.factor
+    elif above.kind == "curve" and (rest := above["curve"]).x is x and x.width == 1 and np.all(at < rest.point[0]):
+        (next_at, next_height), slope = rest.point, rest.left
+    else:
+        return None
+    height = _height(below, x, at)
+    slack = 4 * x.owner.epsilon * (abs(next_height) + abs(height) + abs(slope) * (abs(next_at) + abs(at)))
+    if not np.all(abs(next_height + slope * (at - next_at) - height) <= slack):
+        return None
+    curve = Curve(x, (at, height), left.factor, slope, rest)
+    return (x if rest else _bend(x, at, height, left.factor, slope)).then("curve", curve=curve)
 
 
-def _by_whole_layer(lane: Lane, whole: Lane, kind: str) -> Lane:
-    source = whole.stage
-    if whole.steps or lane not in source.positions:
-        raise Unfit(_UNKNOWN)
-    if kind not in source.successors:
-        source.successors[kind] = Stage(kind, source.node, source.float32, source.before)
-    return Lane(source.successors[kind], source.positions[lane])
-
-
-def _snapped(number: float, stage: Stage) -> float:
-    """The power of two that a number is but for the rounding of sqrt(2), else the number."""
-    power = math.copysign(2.0 ** round(math.log2(abs(number))), number)
-    return power if math.isclose(number, power, rel_tol=2 * stage.epsilon) else number
+def _height(value: Operand, x: Value, at: Numbers) -> Numbers:
+    """A straight line in x at one point. It is worked out step by step, so that the file's numbers come out exactly."""
+    if value is x or not isinstance(value, Value):
+        return at if value is x else value
+    if value.kind in LINEAR:
+        return LINEAR[value.kind](_height(value.source, x, at), value["by"])
+    _, factor, shift = line(x)
+    return (at - shift) / factor

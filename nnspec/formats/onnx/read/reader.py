@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 from onnx import ModelProto
 
-from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError
 from nnspec.files import Source
 from nnspec.formats.base import Imported
-from nnspec.formats.onnx import metadata
 from nnspec.formats.onnx.read.batches import batches
-from nnspec.formats.onnx.read.lowering import lower
+from nnspec.formats.onnx.read.building import to_network
+from nnspec.formats.onnx.read.inlining import inline
+from nnspec.formats.onnx.read.own_exports import own_export, with_metadata
 from nnspec.formats.onnx.read.parsing import parse
 from nnspec.formats.onnx.read.results import Results, find_results
 from nnspec.formats.onnx.read.tracing import Trace
@@ -26,17 +27,19 @@ class Reading:
 
 
 def read(source: Source) -> Imported:
-    reading = follow(source)
-    feeds = reading.trace.batch.feeds
-    net, notes = lower(reading.results, sum(feed.width for feed in feeds))
-    if len(feeds) == len(net.inputs) > 1:  # A tensor for each column, as a data frame is exported.
-        net = _with_input_names(net, [feed.name for feed in feeds])
-    return Imported(metadata.restore(net, reading.model), reading.results.notes + notes, reading.trace.float32)
-
-
-def follow(source: Source) -> Reading:
-    """Trace the graph with the first kind of batch that suits it, or report the attempt that got furthest."""
     model, size = parse(source)
+    if own := own_export(model):
+        return Imported(own, float32=own.precision == "float32")
+    reading = follow(model, size)
+    with np.errstate(all="ignore"):
+        net, notes = to_network(reading.results)
+    return Imported(with_metadata(net, model), reading.results.notes + notes, reading.trace.values.float32)
+
+
+def follow(model: ModelProto, size: int) -> Reading:
+    """Trace the graph with the first kind of batch that suits it, or report the attempt that got furthest."""
+    model = inline(model)
+    outputs = list(dict.fromkeys(output.name for output in model.graph.output))
     failures: list[tuple[int, NnspecError]] = []
     for batch in batches(model.graph):
         # A single row can make the shapes fit, but must not hide that the graph mixes the rows of a free batch.
@@ -44,8 +47,9 @@ def follow(source: Source) -> Reading:
             continue
         trace = Trace(model, size, batch)
         try:
-            trace.run()
-            return Reading(model, trace, find_results(model.graph, trace))
+            trace.run(outputs)
+            with np.errstate(all="ignore"):
+                return Reading(model, trace, find_results(trace, outputs))
         except NnspecError as caught:
             if trace.progress and caught.diagnostics[0].code == "limit":
                 raise
@@ -56,7 +60,3 @@ def follow(source: Source) -> Reading:
 def _is_unsupported(failure: NnspecError) -> bool:
     """As opposed to damaged, which is also how a graph looks when it is given the wrong kind of batch."""
     return failure.diagnostics[0].code == "unsupported"
-
-
-def _with_input_names(net: Network, names: list[str]) -> Network:
-    return net.replace(inputs=[replace(column, name=name) for column, name in zip(net.inputs, names, strict=True)])

@@ -1,176 +1,140 @@
-"""Running a graph on cells in place of numbers."""
+"""Running a graph on symbols in place of numbers."""
 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, MutableMapping
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
-from nnspec import limits
-from nnspec.diagnostics import NnspecError, error, quote, shorten
-from nnspec.formats.onnx.read import casts, elementwise, folding, labels, layers, layout, nodes
+from nnspec.diagnostics import error, quote, shorten
+from nnspec.formats.onnx.read import constants, elementwise, labels, layers, layout, nodes
 from nnspec.formats.onnx.read.batches import Batch
-from nnspec.formats.onnx.read.lanes import Cell, Lane, Stage, Step, Unfit, is_flow
-from nnspec.formats.onnx.read.nodes import Budget, Node, Operator
+from nnspec.formats.onnx.read.inlining import is_stored_gelu
+from nnspec.formats.onnx.read.nodes import Budget, Node, Operator, refusal
 from nnspec.formats.onnx.read.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
-from nnspec.formats.onnx.write.gelu import FLOAT64_GELU
+from nnspec.formats.onnx.read.values import TRUNCATED, Unfit, Values, is_symbolic, symbols, type_of
 
-_ON_FLOWS = labels.OPERATORS | casts.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
-_KNOWN = {"If", *_ON_FLOWS, *layout.OPERATORS, *folding.OPERATORS}
-_MARKS: dict[int, str] = {TensorProto.INT32: "integer", TensorProto.INT64: "integer", TensorProto.STRING: "text"}
-
-
-@dataclass(frozen=True)
-class _Scope:
-    values: MutableMapping[str, Any]
-    opsets: Mapping[str, int]
-    arguments: Mapping[str, AttributeProto]
-    """The attributes of the function that is running."""
-    depth: int
-
-
-def refusal(node: str, reason: object) -> NnspecError:
-    return error("unsupported", f"{node} {reason}", "nnspec holds one chain of dense layers with their activations")
+_SYMBOLIC = labels.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
+_KNOWN = {"If", *_SYMBOLIC, *layout.OPERATORS, *constants.OPERATORS}
+_ON_LABELS = {"Cast", "CastLike", *labels.OPERATORS}
+_ON_INTEGERS = {
+    "Add",
+    "Binarizer",
+    "Clip",
+    "Greater",
+    "GreaterOrEqual",
+    "Less",
+    "LessOrEqual",
+    "Mul",
+    "Scaler",
+    "Sub",
+    "Where",
+}
+"""The operators that treat integers as they do floats."""
 
 
 class Trace:
-    """`values` holds every tensor of the main graph: a constant, a flow or `Zipped`."""
-
     def __init__(self, model: ModelProto, size: int, batch: Batch) -> None:
         self.batch = batch
         self.budget = Budget(size)
-        self.float32 = any(feed.type == TensorProto.FLOAT for feed in batch.feeds)
-        """Whether any of the arithmetic is in float32."""
+        self.values = Values()
+        self.tensors: dict[str, Any] = {}
+        """Every tensor of the main graph that has been computed, constant or symbolic."""
+        self.classes: list[tuple[Any, ...]] = []
+        """The labels that ZipMap nodes put on scores."""
         self.progress = 0
         """How many nodes have been reached."""
-        self.values: dict[str, Any] = {}
         self._model = model
-        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._opsets = opsets(model) or {"": 1}
+        self._gelus = {(f.domain, f.name) for f in model.functions if is_stored_gelu(f)}
 
-    def run(self) -> None:
-        stage, start = Stage("input", "the input", self.float32), 0
-        self.budget.require([self.batch.rows, sum(feed.width for feed in self.batch.feeds)], cells=True)
+    def run(self, outputs: Iterable[str]) -> None:
         for feed in self.batch.feeds:
-            mark = _MARKS.get(feed.type)
-            steps = (Step(mark, node=f"the {mark} input {quote(feed.name)}"),) if mark else ()
-            lanes = [Lane(stage, start + position, steps) for position in range(feed.width)]
-            cells = np.array([[Cell(row, lane) for lane in lanes] for row in range(self.batch.rows)], object)
-            self.budget.spend(cells)
-            self.values[feed.name] = feed.arrange(cells)
-            start += feed.width
-        self._graph(self._model.graph, _Scope(self.values, opsets(self._model) or {"": 1}, {}, 0))
+            self.budget.require([self.batch.rows, feed.width], symbolic=True)
+            self.values.float32 |= feed.type == TensorProto.FLOAT
+            value = self.values.make("input", (), feed.width, name=feed.name)
+            self.tensors[feed.name] = feed.arrange(
+                symbols(value.places, np.arange(self.batch.rows)[:, None], feed.type)
+            )
+            self.budget.spend(self.tensors[feed.name])
+        self._graph(self._model.graph, list(outputs), self.tensors)
 
-    def _graph(self, graph: GraphProto, scope: _Scope) -> list[Any]:
+    def _graph(self, graph: GraphProto, outputs: list[str], tensors: MutableMapping[str, Any]) -> list[Any]:
         if graph.sparse_initializer:
-            raise error("unsupported", f"the tensor {quote(graph.sparse_initializer[0].values.name)} is sparse")
-        for tensor in graph.initializer:
-            scope.values[tensor.name] = to_array(tensor)
-            if scope.depth:  # A function may run any number of times.
-                self.budget.spend_node(1)
-                self.budget.spend(scope.values[tensor.name])
-        outputs = [output.name for output in graph.output]
-        self.budget.spend_node(len(graph.node) * bool(scope.depth))
-        return self._nodes(needed_nodes(graph, outputs), outputs, scope)
-
-    def _nodes(self, protos: Iterable[NodeProto], outputs: Iterable[str], scope: _Scope) -> list[Any]:
-        if scope.depth > limits.NESTING:
-            raise limits.exceeded("the graph", limits.NESTING, "levels of functions and subgraphs")
-        for proto in protos:
+            name = graph.sparse_initializer[0].values.name
+            raise refusal(f"the tensor {quote(name)}", "is sparse", "export the model with dense weights")
+        tensors.update({tensor.name: to_array(tensor) for tensor in graph.initializer})
+        for proto in needed_nodes(graph, outputs):
             self.progress += 1
-            # In a function, which may run any number of times, the size of the attributes counts too.
-            self.budget.spend_node(1 + (proto.ByteSize() // 64 if scope.depth else len(proto.input) // 4))
-            label = nodes.label(proto)
-            inputs = [_value(scope, name, label) if name else None for name in proto.input]
-            with _blaming(label):
-                results = self._node(proto, label, inputs, scope)
+            self.values.node = label = nodes.label(proto)
+            inputs = [_tensor(tensors, name, label) if name else None for name in proto.input]
+            try:
+                with np.errstate(all="ignore"):
+                    results = self._node(proto, inputs, tensors)
+            except Unfit as unfit:
+                raise refusal(label, str(unfit), unfit.advice) from None
+            except (*MALFORMED, AttributeError) as reason:
+                raise error("damaged-file", f"{label} is malformed: {shorten(str(reason), 200)}") from None
             for name, result in zip_longest(proto.output, results):
-                if name and name in scope.values and not scope.depth:
+                if name and name in tensors and tensors is self.tensors:
                     raise error("damaged-file", f"{label} gives {quote(name)}, which the graph has already")
-                scope.values[name or ""] = result
-        return [_value(scope, name, "the graph's output") for name in outputs]
+                tensors[name or ""] = result
+        return [_tensor(tensors, name, "the graph's output") for name in outputs]
 
-    def _node(self, proto: NodeProto, label: str, inputs: list[Any], scope: _Scope) -> list[Any]:
-        if len({a.name for a in proto.attribute}) < len(proto.attribute):
-            raise ValueError("it has an attribute twice")
-        given = {a.name: a for a in proto.attribute if not a.ref_attr_name}
-        given |= {
-            a.name: scope.arguments[a.ref_attr_name] for a in proto.attribute if a.ref_attr_name in scope.arguments
-        }
-        if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
-            if function == FLOAT64_GELU:  # By its whole body, not by its name.
-                return self._operate(Node("Gelu", label, 20, inputs, 1, {"approximate": "none"}, self.budget))
-            return self._call(function, inputs, given, scope)
+    def _node(self, proto: NodeProto, inputs: list[Any], tensors: MutableMapping[str, Any]) -> list[Any]:
         domain = domain_of(proto)
-        if proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
+        if (domain, proto.op_type) in self._gelus:
+            opset, settings = 20, {"approximate": "none"}
+        elif proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
             raise Unfit("is not supported")
-        if domain not in scope.opsets:
+        elif domain not in self._opsets:
             raise ValueError("the file names no opset for it")
-        opset = scope.opsets[domain]
-        settings = nodes.attributes(proto.op_type, domain, opset, given)
-        node = Node(proto.op_type, label, opset, inputs, sum(map(bool, proto.output)), settings, self.budget)
+        else:
+            opset = self._opsets[domain]
+            settings = nodes.attributes(proto, opset)
+        node = Node(proto, opset, inputs, settings, self.values, self.batch, self.budget)
         if node.op == "If":
             branch = node["then_branch" if node.constant(0).item() else "else_branch"]
-            return self._graph(
-                branch, _Scope(ChainMap({}, scope.values), scope.opsets, scope.arguments, scope.depth + 1)
-            )
-        if node.op == "Cast" and is_flow(inputs[0]) and folding.cast_type(node) == TensorProto.FLOAT:
-            self.float32 = True
+            return self._graph(branch, [output.name for output in branch.output], ChainMap({}, tensors))
+        if node.op == "ZipMap":
+            self.classes.append(tuple(settings.get("classlabels_strings") or node["classlabels_int64s"]))
         return self._operate(node)
 
-    def _operate(self, node: Node) -> list[Any]:
+    def _operate(self, node: Node) -> list[Tensor]:
         operator = _operator(node)
+        read: list[Tensor] = [tensor for tensor in node.inputs if tensor is not None]
+        self.values.float32 |= any(map(is_symbolic, read)) and any(tensor.dtype == np.float32 for tensor in read)
         results = operator(node)
-        results = results if isinstance(results, list) else [results]
-        results = [value if isinstance(value, labels.Zipped) else np.asarray(value) for value in results]
-        made: list[Tensor] = [value for value in results if isinstance(value, np.ndarray)]
-        read: list[Tensor] = [value for value in node.inputs if isinstance(value, np.ndarray)]
+        made = [np.asarray(result) for result in (results if isinstance(results, list) else [results])]
         if operator is layout.OPERATORS.get(node.op):
-            made = [value for value in made if not (read and np.may_share_memory(value, read[0]))]
-        elif made:  # The work goes by the largest tensor, which may be one that is read.
-            made = [max((value for value in made + read if is_flow(value) == is_flow(made[0])), key=np.size)]
-        for value in made:
-            self.budget.spend(value)
-        self.float32 |= any(value.dtype == np.float32 for value in read) and any(map(is_flow, made))
-        return results
-
-    def _call(self, function: FunctionProto, inputs: list[Any], given: dict[str, Any], scope: _Scope) -> list[Any]:
-        self.budget.spend_node(len(function.input) + len(function.output) + len(function.attribute_proto))
-        values = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
-        arguments = {default.name: default for default in function.attribute_proto} | given
-        inner = _Scope(values, {**scope.opsets, **opsets(function)}, arguments, scope.depth + 1)
-        return self._nodes(function.node, function.output, inner)
-
-
-@contextmanager
-def _blaming(label: str) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except Unfit as reason:
-        raise refusal(label, reason) from None
-    except (*MALFORMED, AttributeError) as reason:
-        raise error("damaged-file", f"{label} is malformed: {shorten(str(reason), 200)}") from None
+            costly = [tensor for tensor in made if not (read and np.may_share_memory(tensor, read[0]))]
+        else:  # The work goes by the largest tensor, which may be one that is read.
+            costly = [max(list(filter(is_symbolic, made + read)) or made + read, key=np.size)]
+        for tensor in costly:
+            self.budget.spend(tensor)
+        return made
 
 
 def _operator(node: Node) -> Operator:
-    if node.op != "Identity" and any(isinstance(value, labels.Zipped) for value in node.inputs):
-        raise Unfit("reads the result of a ZipMap")
-    flows = list(map(is_flow, node.inputs))
-    if node.op in layout.OPERATORS and not (node.op in labels.OPERATORS and flows[1:] == [True]):
+    symbolic = list(map(is_symbolic, node.inputs))
+    if node.op in layout.OPERATORS and not (node.op in labels.OPERATORS and symbolic[1:] == [True]):
         return layout.OPERATORS[node.op]
-    operators = _ON_FLOWS if any(flows) else folding.OPERATORS
+    operators = _SYMBOLIC if any(symbolic) else constants.OPERATORS
     if node.op not in operators:
-        raise Unfit(f"is supported only on {'constants' if any(flows) else 'the data, not on constants'}")
+        raise Unfit("is not a function that nnspec has" if any(symbolic) else "is not supported on constants")
+    for type in set() if node.op in _ON_LABELS else {type_of(t) for t in node.inputs if is_symbolic(t)}:
+        if type == TRUNCATED:
+            raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding")
+        if type not in elementwise.FLOATS and (node.op not in _ON_INTEGERS or type == TensorProto.STRING):
+            raise Unfit(f"computes in {TensorProto.DataType.Name(type).lower()}, without a cast to floating point")
     return operators[node.op]
 
 
-def _value(scope: _Scope, name: str, reader: str) -> Any:
-    if name not in scope.values:
+def _tensor(tensors: Mapping[str, Any], name: str, reader: str) -> Any:
+    if name not in tensors:
         raise error("damaged-file", f"{reader} needs {quote(name)}, which nothing before it gives")
-    return scope.values[name]
+    return tensors[name]
