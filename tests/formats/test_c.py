@@ -1,8 +1,12 @@
+import contextlib
 import ctypes
+import hashlib
 import itertools
 import math
 import shutil
 import subprocess
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pytest
@@ -13,8 +17,8 @@ from support import random_network, run
 import nnspec
 from nnspec import Layer, Network
 from nnspec.core.columns import Example, Input, Output
-from nnspec.formats.c import arithmetic, write
-from nnspec.program.functions import FUNCTIONS
+from nnspec.formats.c import interface, write
+from nnspec.program.functions import FUNCTIONS, TRANSFORMS
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 STRICT = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -30,28 +34,29 @@ def gcc(*args):
 class Compiled:
     """A model in a shared library."""
 
-    def __init__(self, library, prefix, net):
+    def __init__(self, library, prefix, net, precision):
         self.library, self.prefix, self.net = library, prefix, net
+        self.real = ctypes.c_float if precision == "float32" else ctypes.c_double
 
     def __call__(self, cells):
-        output = (ctypes.c_double * len(self.net.outputs))()
-        status = self.library[f"{self.prefix}_evaluate"]((ctypes.c_double * len(cells))(*cells), output)
+        output = (self.real * len(self.net.outputs))()
+        status = self.library[f"{self.prefix}_evaluate"]((self.real * len(cells))(*cells), output)
         return status, list(output)
 
     def winner(self, outputs):
-        return self.library[f"{self.prefix}_class"]((ctypes.c_double * len(outputs))(*outputs))
+        return self.library[f"{self.prefix}_class"]((self.real * len(outputs))(*outputs))
 
     def texts(self, symbol, size):
         return [text.decode() for text in (ctypes.c_char_p * size).in_dll(self.library, f"{self.prefix}_{symbol}")]
 
 
-def build(folder, *nets, flags=()):
+def build(folder, *nets, flags=(), precision=None):
     """All in one translation unit, which also shows that no symbol or macro lacks its prefix."""
     source = folder / f"library{next(_numbers)}.c"
-    source.write_bytes(b"".join(write(net, f"m{index}").data for index, net in enumerate(nets)))
+    source.write_bytes(b"".join(write(net, f"m{index}", precision).data for index, net in enumerate(nets)))
     gcc("-shared", "-fPIC", *flags, source, "-o", source.with_suffix(".so"))
     library = ctypes.CDLL(str(source.with_suffix(".so")))
-    return [Compiled(library, f"m{index}", net) for index, net in enumerate(nets)]
+    return [Compiled(library, f"m{index}", net, precision) for index, net in enumerate(nets)]
 
 
 def assert_alike(model):
@@ -64,8 +69,8 @@ def assert_alike(model):
             assert model.winner(outputs) == model.net.class_indices(outputs)
 
 
-def self_test(folder, net):
-    (folder / "model.c").write_bytes(write(net, "model").data)
+def self_test(folder, net, precision=None):
+    (folder / "model.c").write_bytes(write(net, "model", precision).data)
     gcc("-DMODEL_SELF_TEST", folder / "model.c", "-o", folder / "check")
     return subprocess.run([folder / "check"], capture_output=True, text=True, check=False)
 
@@ -97,6 +102,62 @@ def test_random_models_match_when_optimised(tmp_path):
 @given(models(list(FUNCTIONS)))
 def test_the_export_evaluates_like_its_source(tmp_path_factory, net):
     assert_alike(*build(tmp_path_factory.mktemp("c"), net))
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_a_value_outside_a_transform_gives_a_status(transform, tmp_path):
+    spec = {"function": transform, "lambda": -0.5} if TRANSFORMS[transform].parameters else transform
+    flat = Network([Layer([[0.0]], None, "relu")], inputs=[Input(transform=spec)])
+    inverse = Network([Layer([[1.0]], None, "identity")], outputs=[Output(transform=spec)])
+    for model, failure in zip(build(tmp_path, flat, inverse), (BAD_INPUT, NOT_FINITE), strict=True):
+        for x in (-3.0, -1.0, -0.5, 0.0, 1e-9, 2.0, 5.0):
+            (want,) = model.net.evaluator().run(np.array([x]))
+            status, (got,) = model([x])
+            assert status == (0 if math.isfinite(want) else failure)
+            assert got == pytest.approx(want, rel=1e-14, abs=0, nan_ok=True) or status
+
+
+def test_unknown_categories_and_the_smallest_winner(tmp_path):
+    column = Input("c", categories=(False, True, "other"), unknown="other")
+    layer = Layer([[1, 2, 3], [2, 1, 0]], None, "identity")
+    [model] = build(tmp_path, Network([layer], inputs=[column], classes=[True, False], winner="smallest"))
+    assert [model([x]) for x in (0, 2, -1, 3, 1e30)] == [(0, [1, 2])] + [(0, [3, 0])] * 4
+    assert [model([x])[0] for x in (0.5, 7.5, math.nan)] == [BAD_INPUT] * 3
+    assert [model.winner(outputs) for outputs in ([1, 2], [3, 0], [1, 1])] == [0, 1, 0]
+    assert model.texts("classes", 2) == ["true", "false"]
+
+
+def test_a_tie_falls_as_in_python_even_where_the_compiler_may_fuse(tmp_path):
+    rng = np.random.default_rng(0)
+    weights, row = rng.integers(1, 30, (60, 5)) / 10, [0.3, 0.7, 1.1, 1.3, 0.9]
+    thresholds = [-sum(round(10 * w) * round(10 * x) for w, x in zip(own, row, strict=True)) / 100 for own in weights]
+    want = [float(reduce(add, own * row) + t > 0) for own, t in zip(weights, thresholds, strict=True)]
+    assert 5 < sum(want) < 55
+    net = Network([Layer(weights, thresholds, "step")])
+    [model] = build(tmp_path, net, flags=["-O3", "-march=native", "-ffp-contract=fast"])
+    assert model(row) == (0, want)
+
+
+def test_float32_computes_in_float_alone(tmp_path):
+    nets = []
+    for net in map(random_model, range(40)):
+        with contextlib.suppress(nnspec.NnspecError):
+            write(net, "", "float32")
+            nets.append(net)
+    assert len(nets) > 30
+    for model in build(tmp_path, *nets, flags=["-Wconversion", "-Wdouble-promotion"], precision="float32"):
+        for row, want in zip(*finite_probes(model.net, 5), strict=True):
+            status, got = model(row)
+            assert (status, got) == (0, pytest.approx(want, rel=1e-3, abs=1e-3))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [Input(offset=1.7e9, scale=60), Input(offset=1e50, scale=1e50), Input(transform="log", offset=20, scale=1e-6)],
+)
+def test_float32_is_refused_where_it_would_change_the_results(column):
+    with pytest.raises(nnspec.NnspecError, match="simulated in float32"):
+        write(Network([Layer([[1.0]], None, "tanh")], inputs=[column]), "", "float32")
 
 
 def test_scaling_is_applied_to_raw_inputs(tmp_path):
@@ -211,8 +272,40 @@ def test_the_self_test_passes_and_fails_with_the_examples(tmp_path):
     assert (done.returncode, "no example" in done.stdout) == (1, True)
 
 
+@pytest.mark.parametrize("precision", [None, "float32"])
+@pytest.mark.parametrize(("want", "passes"), [(4.7e-9, True), (4.8e-9, False), (-4.7e-8, False)])
+def test_the_self_test_can_fail_on_a_small_output(want, passes, precision, tmp_path):
+    net = Network([Layer([[4.7e-9]], None, "identity")], examples=[Example((1,), (want,))])
+    assert (self_test(tmp_path, net, precision).returncode == 0) == passes
+
+
+def test_a_header_links_only_with_its_own_kind_of_file(tmp_path):
+    net = Network([Layer([[2.0]], [1.0], "relu")])
+    (tmp_path / "net.h").write_bytes(write(net, "net", "float32", header=True).data)
+    (tmp_path / "main.c").write_text("""
+        #include "net.h"
+        #include "net.h"
+        int main(void) { float x[NET_INPUTS] = {3}, y[NET_OUTPUTS]; return net_evaluate(x, y) ? 1 : (int)y[0]; }
+    """)
+    (tmp_path / "net.c").write_bytes(write(net, "net", "float32").data)
+    gcc(tmp_path / "main.c", tmp_path / "net.c", "-o", tmp_path / "main")
+    assert subprocess.call([tmp_path / "main"]) == 7
+    gcc("-include", tmp_path / "net.h", "-c", tmp_path / "net.c", "-o", tmp_path / "net.o")
+    (tmp_path / "net.c").write_bytes(write(net, "net").data)
+    with pytest.raises(AssertionError, match="net_is_float_1_1"):
+        gcc(tmp_path / "main.c", tmp_path / "net.c", "-o", tmp_path / "main")
+
+
+@pytest.mark.parametrize("precision", [None, "float32"])
+def test_the_file_holds_the_hash_of_the_model(precision, tmp_path):
+    path = tmp_path / "net.nn.yaml"
+    nnspec.save(random_network([2, 1]), path)
+    [model] = build(tmp_path, nnspec.load(path), precision=precision)
+    assert model.texts("sha256", 1) == [hashlib.sha256(path.read_bytes()).hexdigest()]
+
+
 def test_a_model_too_wide_for_the_stack_takes_a_buffer(tmp_path, monkeypatch):
-    monkeypatch.setattr(arithmetic, "_MOST_STACK_VALUES", 2)
+    monkeypatch.setattr(interface, "_MOST_STACK_BYTES", 16)
     net = Network([Layer([[1, 2]], None, "identity")], examples=[Example((1, 1), (3,))])
     exported = write(net, "model")
     assert b"model_evaluate(" not in exported.data

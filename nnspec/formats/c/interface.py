@@ -1,96 +1,176 @@
-"""What a caller of the C file sees: its declarations, and the model's names and labels."""
+"""What a caller of the C file sees: its declarations, its public functions, and the model's names and labels."""
 
 from __future__ import annotations
 
-from nnspec.core.columns import Input
+from hashlib import sha256
+
+from nnspec.core.columns import OPEN, Input, label_text
 from nnspec.core.network import Network
-from nnspec.formats.c.arithmetic import fits_stack, work_size
-from nnspec.formats.c.literals import array, remark, string
+from nnspec.document.writer import dumps
+from nnspec.formats.c.literals import SIZES, array, number, remark, string, utf8
+from nnspec.program.buffers import assign_buffers
+
+_MOST_STACK_BYTES = 2**18  # Half of what a thread gets on macOS.
+_POINTER_BYTES = 4
+
+_FILE_USAGE = """\
+Compile it as C99, and link with the maths library. For its declarations, export a header of the same name, or
+   define $P_DECLARATIONS_ONLY and include this file. To make a program that checks the model's examples, define
+   $P_SELF_TEST."""
+_HEADER_USAGE = "The definitions are in the C file of the same name, exported with the same options."
 
 _EVALUATE_IN = """\
 /* Returns 0, $P_BAD_INPUT or $P_NOT_FINITE. After a failure every output is NAN.
    `work` is scratch space, which no other thread may use meanwhile. */
-int $p_evaluate_in(const double input[$P_INPUTS], double output[$P_OUTPUTS], double work[$P_WORK]);
-"""
-_EVALUATE = """
+int $p_evaluate_in(const $t input[$P_INPUTS], $t output[$P_OUTPUTS], $t work[$P_WORK])
+{
+    const int status = $p_run(input, output, work);
+    for (int i = 0; status != 0 && i < $P_OUTPUTS; i++) output[i] = NAN;
+    return status;
+}"""
+
+_EVALUATE = """\
 /* The same, with the scratch space on the stack. */
-int $p_evaluate(const double input[$P_INPUTS], double output[$P_OUTPUTS]);
-"""
-_CLASSIFY = """
+int $p_evaluate(const $t input[$P_INPUTS], $t output[$P_OUTPUTS])
+{
+    $t work[$P_WORK];
+    return $p_evaluate_in(input, output, work);
+}"""
+
+_CLASS = """\
 /* The winner's position in $p_classes, or $P_NOT_FINITE for the outputs of a failed evaluation. */
-int $p_class(const double output[$P_OUTPUTS]);
-extern const char *const $p_classes[$P_CLASSES];
-"""
-_CATEGORIES = """
-/* For each input, its labels and then a null pointer. An input that takes numbers has a null pointer instead. */
-extern const char *const *const $p_categories[$P_INPUTS];
-"""
+int $p_class(const $t output[$P_OUTPUTS])
+{{
+{}
+}}"""
+
+_BEST_OUTPUT = """\
+    int best = 0;
+    for (int i = 0; i < $P_OUTPUTS; i++) {{
+        if (!isfinite(output[i])) return $P_NOT_FINITE;
+        if (output[i] {} output[best]) best = i;
+    }}
+    return best;"""
 
 
-def declarations(net: Network) -> str:
-    columns = "".join(f"     input[{index}]: {_describe(column)}\n" for index, column in enumerate(net.inputs))
-    columns += "".join(f"     output[{index}]: {remark(column.name)}\n" for index, column in enumerate(net.outputs))
-    classes = f"#define $P_CLASSES {len(net.classes)}\n" if net.classes else ""
-    optional = _EVALUATE * fits_stack(net) + _CLASSIFY * bool(net.classes) + _CATEGORIES * _has_categories(net)
-    return f"""\
+class Interface:
+    def __init__(self, net: Network, real: str) -> None:
+        self._net, self._real = net, real
+        self._digest = sha256(dumps(net).encode()).hexdigest()
+        buffers = assign_buffers(net.program)
+        self.starts, self._work = buffers.starts, buffers.size
+        self._fits_stack = buffers.size * SIZES[real] <= _MOST_STACK_BYTES
+        self._functions = [_EVALUATE_IN, _EVALUATE] if self._fits_stack else [_EVALUATE_IN]
+        if net.cutoff is not None:
+            choice = f"    return isfinite(output[0]) ? output[0] > {number(net.cutoff, real)} : $P_NOT_FINITE;"
+            self._functions.append(_CLASS.format(choice))
+        elif net.classes:
+            self._functions.append(_CLASS.format(_BEST_OUTPUT.format("<" if net.winner == "smallest" else ">")))
+        self._texts: dict[str, list[object]] = {
+            "$p_name": [net.name or ""],
+            "$p_description": [net.description or ""],
+            "$p_sha256": [self._digest],
+            "$p_input_names[$P_INPUTS]": [column.name for column in net.inputs],
+            "$p_output_names[$P_OUTPUTS]": [column.name for column in net.outputs],
+        }
+        if net.classes:
+            self._texts["$p_classes[$P_CLASSES]"] = list(net.classes)
+        self._has_categories = any(column.categories for column in net.inputs)
+        self._shape = f"$p_is_{real}_{len(net.inputs)}_{len(net.outputs)}_{self._work}"
+        """A function whose name states what a caller's arrays must be."""
+
+    def header(self) -> str:
+        check = f"""
+/* With a C file whose arrays have another type or length than those here, the program fails to link. */
+void {self._shape}(void);
+#define $p_evaluate_in(...) ({self._shape}(), $p_evaluate_in(__VA_ARGS__))
+"""
+        if self._fits_stack:
+            check += f"#define $p_evaluate(...) ({self._shape}(), $p_evaluate(__VA_ARGS__))\n"
+        return self.declarations(_HEADER_USAGE, check)
+
+    def declarations(self, usage: str = _FILE_USAGE, more: str = "") -> str:
+        net = self._net
+        columns = [f"     input[{index}]: {_describe(column)}\n" for index, column in enumerate(net.inputs)]
+        columns += [f"     output[{index}]: {remark(column.name)}\n" for index, column in enumerate(net.outputs)]
+        classes = f"#define $P_CLASSES {len(net.classes)}\n" if net.classes else ""
+        prototypes = "".join(function.partition("\n{")[0] + ";\n\n" for function in self._functions)
+        texts = "".join(f"extern const char *const {name};\n" for name in self._texts)
+        if self._has_categories:
+            texts += "/* For each input, its labels and then a null pointer. A null pointer if it takes numbers. */\n"
+            texts += "extern const char *const *const $p_categories[$P_INPUTS];\n"
+        return f"""\
 /* A neural network, exported by nnspec. Change the model and export it again, instead of editing this file.
+   SHA-256 of the canonical model: {self._digest}
 
-   Compile it as C99, and link with the maths library. To use it as a header, define $P_DECLARATIONS_ONLY and
-   include it. To make a program that checks the model's examples, define $P_SELF_TEST.
+   {usage}
 
    Inputs and outputs are raw values; the scaling is inside.
-{columns}*/
+{"".join(columns)}*/
 
 #ifndef $P_DECLARED
 #define $P_DECLARED
 
 #define $P_INPUTS {len(net.inputs)}
 #define $P_OUTPUTS {len(net.outputs)}
-{classes}#define $P_WORK {work_size(net)}
+{classes}#define $P_WORK {self._work}
 
-#define $P_BAD_INPUT (-1) /* Infinite, NAN where the input may not be missing, or no category's position. */
+#define $P_BAD_INPUT (-1) /* Infinite, missing where it may not be, no category, or outside a transform's domain. */
 #define $P_NOT_FINITE (-2) /* An output is infinite or NAN. */
 
 #ifdef __cplusplus
 extern "C" {{
 #endif
 
-{_EVALUATE_IN}{optional}
-/* Text is UTF-8. */
-extern const char *const $p_name;
-extern const char *const $p_description;
-extern const char *const $p_input_names[$P_INPUTS];
-extern const char *const $p_output_names[$P_OUTPUTS];
-
+{prototypes}/* Text is UTF-8. */
+{texts}{more}
 #ifdef __cplusplus
 }}
 #endif
 #endif"""
 
+    def definitions(self) -> list[str]:
+        """The public functions, which call `$p_run`, and the texts."""
+        texts = [
+            array(f"const char *const {name}", list(map(string, items)))
+            if name.endswith("]")
+            else f"const char *const {name} = {string(items[0])};"
+            for name, items in self._texts.items()
+        ]
+        if self._has_categories:
+            lists = [f"$p_labels{index}" if column.categories else "0" for index, column in enumerate(self._net.inputs)]
+            for name, column in zip(lists, self._net.inputs, strict=True):
+                if column.categories:
+                    texts.append(array(f"static const char *const {name}[]", [*map(string, column.categories), "0"]))
+            texts.append(array("const char *const *const $p_categories[$P_INPUTS]", lists))
+        return [
+            "#undef $p_evaluate_in /* In case the header came first. */\n#undef $p_evaluate",
+            *(function.partition("*/\n")[2] for function in self._functions),
+            f"/* The header calls this, to be sure that it belongs to this file. */\n"
+            f"void {self._shape}(void);\nvoid {self._shape}(void) {{}}",
+            "\n".join(texts),
+        ]
 
-def names(net: Network) -> str:
-    parts = [
-        f"const char *const $p_name = {string(net.name or '')};",
-        f"const char *const $p_description = {string(net.description or '')};",
-        array("const char *const $p_input_names[$P_INPUTS]", [string(column.name) for column in net.inputs]),
-        array("const char *const $p_output_names[$P_OUTPUTS]", [string(column.name) for column in net.outputs]),
-    ]
-    if net.classes:
-        parts.append(array("const char *const $p_classes[$P_CLASSES]", list(map(string, net.classes))))
-    if _has_categories(net):
-        lists = [f"$p_labels{index}" if column.categories else "0" for index, column in enumerate(net.inputs)]
-        for name, column in zip(lists, net.inputs, strict=True):
-            if column.categories:
-                parts.append(array(f"static const char *const {name}[]", [*map(string, column.categories), "0"]))
-        parts.append(array("const char *const *const $p_categories[$P_INPUTS]", lists))
-    return "\n".join(parts)
-
-
-def _has_categories(net: Network) -> bool:
-    return any(column.categories for column in net.inputs)
+    def memory_notes(self, prefix: str, table_bytes: int) -> list[str]:
+        texts = [*self._texts.values(), *(column.categories for column in self._net.inputs)]
+        text_bytes = sum(len(utf8(label_text(text))) + 1 + _POINTER_BYTES for items in texts for text in items)
+        work = f"{self._work * SIZES[self._real]:,} bytes"
+        return [
+            f"flash: {table_bytes + text_bytes:,} bytes of numbers and text, besides the code",
+            f"stack: {work} of scratch space, besides the calls; {prefix}_evaluate_in takes it from you instead"
+            if self._fits_stack
+            else f"stack: too small for {work} of scratch space, so pass your own to {prefix}_evaluate_in",
+        ]
 
 
 def _describe(column: Input) -> str:
-    labels = [f"{index} for {remark(label)}" for index, label in enumerate(column.categories[:8])]
-    more = ["and so on"] * (len(column.categories) > 8)
-    return ", ".join([remark(column.name), *labels, *more, *["NAN if missing"] * (column.missing is not None)])
+    facts = [remark(column.name), *(f"{i} for {remark(label)}" for i, label in enumerate(column.categories[:8]))]
+    if len(column.categories) > 8:
+        facts.append("and so on")
+    if column.unknown is not None:
+        facts.append("-1 for any other label")
+    if column.range != OPEN:
+        facts.append("meant for {} to {}".format(*column.domain))
+    if column.missing is not None:
+        facts.append("NAN if missing")
+    return ", ".join(facts)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
+import numpy as np
 
+from nnspec.core.examples import expected_outputs, floors
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.formats.c.literals import array, number
+from nnspec.formats.c.literals import rows
+from nnspec.formats.verify import FLOAT32_TOLERANCE
+from nnspec.program.arrays import Array
 
 _NOTHING_TO_CHECK = """\
 int main(void)
@@ -17,19 +19,27 @@ int main(void)
 }"""
 
 _MAIN = """\
+/* A row for each example: its inputs, its outputs or else NAN, and how far each output may be off. */
+static $c $t $p_examples[] = {{
+{rows}
+}};
+
 int main(void)
 {{
-    static double output[$P_OUTPUTS], work[$P_WORK];
+    static $t input[$P_INPUTS], output[$P_OUTPUTS], work[$P_WORK];
     const long examples = {examples};
+    $c $t *next = $p_examples;
     long passed = 0;
-    for (long e = 0; e < examples; e++) {{
-        int status = $p_evaluate_in($p_example_inputs[e], output, work);
+    for (long e = 1; e <= examples; e++, next += 2 * $P_OUTPUTS) {{
+        for (int i = 0; i < $P_INPUTS; i++) input[i] = *next++;
+        const int status = $p_evaluate_in(input, output, work);
         int right = status == 0;
-        if (status != 0) printf("example %ld: the evaluation failed with status %d\\n", e + 1, status);
-        for (long i = 0; status == 0 && i < $P_OUTPUTS; i++) {{
-            double want = $p_example_outputs[e][i];
-            if (!isnan(want) && fabs(output[i] - want) > {tolerance} * fmax(1.0, fabs(want))) {{
-                printf("example %ld: output[%ld] is %.17g instead of %.17g\\n", e + 1, i, output[i], want);
+        if (status != 0) printf("example %ld: the evaluation failed with status %d\\n", e, status);
+        for (int i = 0; status == 0 && i < $P_OUTPUTS; i++) {{
+            const $t want = next[i], margin = next[$P_OUTPUTS + i];
+            if (output[i] - want > margin || want - output[i] > margin) {{
+                printf("example %ld: output[%d] is %.{digits}g instead of %.{digits}g\\n",
+                       e, i, (double)output[i], (double)want);
                 right = 0;
             }}
         }}
@@ -40,18 +50,19 @@ int main(void)
 }}"""
 
 
-def main(net: Network) -> str:
-    parts = [_NOTHING_TO_CHECK]
-    if any(example.output for example in net.examples):
-        unknown = [math.nan] * len(net.outputs)
-        parts = [
-            _table("$p_example_inputs[][$P_INPUTS]", example_cells(net).tolist()),
-            "/* NAN where an example gives no outputs. */\n"
-            + _table("$p_example_outputs[][$P_OUTPUTS]", [example.output or unknown for example in net.examples]),
-            _MAIN.format(examples=len(net.examples), tolerance=number(net.tolerance)),
-        ]
-    return "\n\n".join(["#ifdef $P_SELF_TEST\n#include <stdio.h>", *parts]) + "\n#endif"
+def main(net: Network, real: str) -> str:
+    want = expected_outputs(net)
+    program = _NOTHING_TO_CHECK
+    if not np.isnan(want).all():
+        table = rows(np.hstack([example_cells(net), want, _margins(net, want, real)]), real)
+        program = _MAIN.format(rows=table, examples=len(want), digits=9 if real == "float" else 17)
+    return f"#ifdef $P_SELF_TEST\n#include <stdio.h>\n\n{program}\n#endif"
 
 
-def _table(name: str, rows: Iterable[Iterable[float]]) -> str:
-    return array(f"static const double {name}", [f"{{{', '.join(map(number, row))}}}" for row in rows])
+def _margins(net: Network, want: Array, real: str) -> Array:
+    sizes, least = np.abs(want), floors(net, want)
+    margins: Array = net.tolerance * np.maximum(least, sizes)
+    if real == "float":  # At this tolerance a small output's usual floor would let anything pass.
+        least = np.where(least < 1, np.fmax.reduce(sizes, axis=0), 1.0)
+        margins = np.maximum(margins, FLOAT32_TOLERANCE * np.maximum(least, sizes))
+    return margins

@@ -1,0 +1,37 @@
+"""Checking, without a compiler, that `float` is enough for a model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnspec.core.network import Network
+from nnspec.engine.reference import _HANDLERS as HANDLERS
+from nnspec.engine.reference import Reference
+from nnspec.formats.verify import compare_outputs
+from nnspec.program.arrays import Array, to_float32
+from nnspec.program.operations import Apply, Operation
+
+
+@np.errstate(all="ignore")
+def check_float32(net: Network) -> str:
+    """Run the program with its cells, constants and results rounded as C has them. Returns a line for the report."""
+    program = replace(net.program, operations=tuple(map(_rounded, net.program.operations)))
+    engine = Reference(program, np.float32)
+
+    def in_float32(engine: Reference, op: Operation, *sources: Array) -> Array:
+        return to_float32(HANDLERS[type(op)](engine, op, *sources))
+
+    def run(cells: Array) -> Array:
+        return program.run(dict.fromkeys(HANDLERS, in_float32), engine, to_float32(cells))[-1]
+
+    return compare_outputs(net, run, "simulated in float32 and compared", float32=True, same_inputs=False)
+
+
+def _rounded(op: Operation) -> Operation:
+    if isinstance(op, Apply) and "points" in op.parameters:
+        points = tuple(map(tuple, to_float32(np.array(op.parameters["points"]))))
+        return replace(op, parameters={**op.parameters, "points": points})
+    arrays = {key: value for key, value in vars(op).items() if isinstance(value, np.ndarray)}
+    return replace(op, **{key: to_float32(value) for key, value in arrays.items() if value.dtype == np.float64})
