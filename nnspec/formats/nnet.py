@@ -18,10 +18,12 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import count, error
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
-from nnspec.formats.fixed_functions import folded_matrices, refuse_unheld
+from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
 from nnspec.formats.text.line import Line
 from nnspec.formats.text.lines import Lines, check_topology, neuron_label
 from nnspec.formats.text.spelling import Rows, spell_rows
+
+CARRIES = {"model.description", "input.clip", "input.offset", "input.scale", "output.offset", "output.scale"}
 
 _NO_BOUND = sys.float_info.max
 _COMMENT = re.compile(r"^[ \t]*// ?(.*)", re.MULTILINE)
@@ -56,7 +58,7 @@ def read(source: Source) -> Imported:
 def write(net: Network, name: str) -> Exported:
     slopes = [{"relu": 1.0}] * (len(net.layers) - 1) + [{"identity": 1.0}]
     advice = "it holds only relu layers and an identity output, with clip, offset and scale"
-    refuse_unheld(net, "nnet", slopes, advice, holds=("clipping", "scaling"))
+    refuse_other_functions(net, "nnet", slopes, advice)
     matrices, notes = folded_matrices(net, slopes)
     shared = net.outputs[0]
     if any((output.offset, output.scale) != (shared.offset, shared.scale) for output in net.outputs):
@@ -79,7 +81,7 @@ def write(net: Network, name: str) -> Exported:
             f"a line has {longest:,} characters, and one of more than 10,240 crashes Stanford's C++ reader: "
             "enlarge the buffer in its load_network, or use its Python reader",
         )
-    return Exported(data, ("description",), notes)
+    return Exported(data, notes=notes)
 
 
 def _sizes(lines: Lines) -> list[int]:

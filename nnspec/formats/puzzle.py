@@ -15,9 +15,11 @@ from nnspec.core.probes import example_cells
 from nnspec.diagnostics import count, error, listing
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
-from nnspec.formats.fixed_functions import folded_matrices, refuse_unheld
+from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
 from nnspec.formats.text.lines import Lines, check_topology
 from nnspec.formats.text.spelling import Rows, spell_rows
+
+CARRIES = {"model.examples"}
 
 _ACTIVATION = Activation("bipolar_sigmoid", sharpness=2.0)
 _TANH_SLOPES = {"tanh": 1.0, "bipolar_sigmoid": 0.5}
@@ -36,14 +38,14 @@ def read(source: Source) -> Imported:
 def write(net: Network, name: str) -> Exported:
     slopes = [_TANH_SLOPES] * len(net.layers)
     advice = "it holds only tanh and bipolar_sigmoid neurons, on plain inputs and outputs"
-    refuse_unheld(net, "puzzle", slopes, advice, holds=())
+    refuse_other_functions(net, "puzzle", slopes, advice)
     if layers := [layer.name for layer in net.layers if layer.thresholds.any()]:
         advice = "add --constant-input to turn them into weights on one more input, fixed at 1"
         raise error("unsupported", f"the puzzle format cannot hold the thresholds of {listing(layers)}", advice)
     matrices, notes = folded_matrices(net, slopes)
     blocks: list[Rows] = [[net.topology], *(m[:, :-1] for m in matrices), [[len(net.examples)]], example_cells(net)]
     text = "".join(spell_rows(rows, " ") for rows in blocks)
-    return Exported(text.encode(), ("examples",), notes)
+    return Exported(text.encode(), notes=notes)
 
 
 def _cases(lines: Lines, inputs: int) -> list[Example]:

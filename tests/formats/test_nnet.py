@@ -129,7 +129,7 @@ def test_a_file_cut_short_anywhere_is_an_error():
         (("relu", "relu"), {}, "relu in output"),
         (("relu", "identity"), {"classes": ["a", "b"]}, "classes"),
         (("relu", "identity"), {"inputs": [Input("a", missing=0)]}, "`missing` of 'a'"),
-        (("relu", "identity"), {"inputs": [Input("a", points=[(0, 0), (1, 2)])]}, "points of 'a'"),
+        (("relu", "identity"), {"inputs": [Input("a", points=[(0, 0), (1, 2)])]}, "`points` of 'a'"),
     ],
 )
 def test_what_the_format_cannot_hold_is_refused_by_name(activations, changes, words, tmp_path):

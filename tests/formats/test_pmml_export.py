@@ -8,13 +8,25 @@ from support import random_network, run
 
 import nnspec
 from nnspec import Layer, Network, NnspecError, limits
-from nnspec.core.columns import Input, Output
+from nnspec.core.columns import Input, Output, label_text
 from nnspec.files import Source
 from nnspec.formats.pmml import read, write
 from nnspec.program.functions import FUNCTIONS
 
-REFUSED = ["elu", "gelu", "silu", "softplus", "log_softmax"]
+REFUSED = [
+    "elu",
+    "gelu",
+    "silu",
+    "softplus",
+    "log_softmax",
+    "mish",
+    "hard_swish",
+    "gelu_tanh",
+    "layer_norm",
+    "rms_norm",
+]
 WRITTEN = [name for name in FUNCTIONS if name not in REFUSED]
+CHOICES = WRITTEN, ["log", "log10", "log1p", "sqrt", "box_cox"], ["log", "log10", "log1p"]
 
 
 def read_back(net):
@@ -49,7 +61,7 @@ def assert_alike(net):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(models(WRITTEN))
+@given(models(*CHOICES))
 def test_the_export_evaluates_like_its_source(net):
     assert_alike(net)
 
@@ -76,7 +88,7 @@ def assert_pypmml_agrees(pypmml, net):
         values = zip(net.inputs, net.reader.raw_row(row), strict=True)
         result = dict(model.predict({c.name: v for c, v in values if v is not None}))
         if net.classes:
-            got = [result[f"probability({label})"] for label in net.classes][-len(outputs) :]
+            got = [result[f"probability({label_text(label)})"] for label in net.classes][-len(outputs) :]
             if np.diff(np.sort([*outputs, net.cutoff] if len(outputs) == 1 else outputs))[-1] > 1e-9:
                 assert result["predicted_class"] == net.classes[net.class_indices(outputs)]
         else:
@@ -86,7 +98,7 @@ def assert_pypmml_agrees(pypmml, net):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_pypmml_agrees_on_random_models(pypmml, seed):
-    assert_pypmml_agrees(pypmml, random_model(seed, WRITTEN))
+    assert_pypmml_agrees(pypmml, random_model(seed, *CHOICES))
 
 
 @pytest.mark.parametrize("net", each_function() + special_cases())

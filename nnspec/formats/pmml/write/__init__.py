@@ -11,16 +11,24 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.columns import NO_CLIP, Column, Input, Label, Output
+from nnspec.core.columns import OPEN, Input, Label, label_text
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, quote
-from nnspec.formats.base import Detail, Exported
-from nnspec.formats.pmml.write.layers import PlainLayer, Row, neuron_ids, plain_layers
+from nnspec.formats.base import Exported
+from nnspec.formats.pmml.write.layers import PlainLayer, Row, neuron_ids, plain_layers, scales_in_layers
 from nnspec.formats.pmml.write.stages import refusal
 from nnspec.formats.text.spelling import spell
 from nnspec.program.arrays import all_finite
 
+CARRIES = {
+    "model.name", "model.description", "model.classes", "model.cutoff", "layer.sources", "layer.wiring",
+    "input.name", "input.missing", "input.range", "input.clip", "input.transform", "input.offset", "input.scale",
+    "input.points", "input.categories", "input.unknown",
+    "output.name", "output.transform", "output.offset", "output.scale", "output.points",
+}  # fmt: skip
+
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TRANSFORMS = {"log": "ln", "log10": "log10", "log1p": "ln1p", "sqrt": "sqrt"}
 _NUMBER = {"optype": "continuous", "dataType": "double"}
 Lines = Iterable[str]
 """Made as they are needed, so that a large file is in memory only once."""
@@ -47,8 +55,8 @@ def write(net: Network, name: str) -> Exported:
             *(_element("MiningField", name=t, usageType="target") for t in targets),
         ),
         _reports(net, targets, taken),
-        [] if net.classes else _rescaling(net.outputs, targets),
-        _neural_inputs(net),
+        _rescaling(net, targets),
+        _neural_inputs(net, taken),
         *(_layer(layer, position) for position, layer in enumerate(layers, 1)),
         _neural_outputs(net, targets, len(layers)),
         modelName=texts.get("name"),
@@ -56,7 +64,7 @@ def write(net: Network, name: str) -> Exported:
         activationFunction=layers[0].functions[0],
         numberOfLayers=written,
     )
-    fields = [_data_field(c.name, c.categories) for c in net.inputs] + [_data_field(t, net.classes) for t in targets]
+    fields = [*map(_input_field, net.inputs), *(_data_field(target, net.classes) for target in targets)]
     root = _element(
         "PMML",
         _element("Header", _element("Application", name="nnspec"), description=texts.get("description")),
@@ -65,12 +73,11 @@ def write(net: Network, name: str) -> Exported:
         xmlns="http://www.dmg.org/PMML-4_4",
         version="4.4",
     )
-    kept: dict[Detail, bool] = {
-        "name": "name" in texts,
-        "description": "description" in texts,
-        "input names": True,
-        "output names": not net.classes and targets == wanted,
-    }
+    lost = {f"model.{key}" for key in ("name", "description") if key not in texts}
+    if net.classes or targets != wanted:
+        lost.add("output.name")
+    if any(column.range != OPEN and not _has_interval(column) for column in net.inputs):
+        lost.add("input.range")
     notes = []
     if written > len(net.layers):
         notes.append(f"added {count(written - len(net.layers), 'layer')} to spell out what PMML has no setting for")
@@ -79,7 +86,7 @@ def write(net: Network, name: str) -> Exported:
     file = io.BytesIO()
     file.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')
     file.writelines(f"{line}\n".encode() for line in root)
-    return Exported(file.getvalue(), tuple(detail for detail, held in kept.items() if held), tuple(notes))
+    return Exported(file.getvalue(), notes=tuple(notes), leaves_out=lost)
 
 
 def _check_size(net: Network, layers: Sequence[PlainLayer]) -> None:
@@ -110,7 +117,7 @@ def _element(tag: str, /, *children: Lines, **attributes: object) -> Lines:
 
 
 def _attribute(value: object) -> str:
-    if _NOT_XML.search(text := str(value)):
+    if _NOT_XML.search(text := label_text(value)):
         raise refusal(f"the name or label {quote(text)}, because XML forbids one of its characters")
     return quoteattr(text)
 
@@ -123,7 +130,9 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def _label_type(labels: Sequence[Label]) -> dict[str, str]:
-    whole = all(isinstance(label, int) and abs(label) < 2**31 for label in labels)
+    if all(type(label) is bool for label in labels):
+        return {"optype": "categorical", "dataType": "boolean"}
+    whole = all(type(label) is int and abs(label) < 2**31 for label in labels)
     return {"optype": "categorical", "dataType": "integer" if whole else "string"}
 
 
@@ -132,56 +141,98 @@ def _data_field(name: str, labels: Sequence[Label]) -> Lines:
     return _element("DataField", *values, name=name, **(_label_type(labels) if labels else _NUMBER))
 
 
+def _input_field(column: Input) -> Lines:
+    if not _has_interval(column):
+        return _data_field(column.name, column.categories)
+    interval = _element("Interval", closure="closedClosed", leftMargin=column.range[0], rightMargin=column.range[1])
+    return _element("DataField", interval, name=column.name, **_NUMBER)
+
+
+def _has_interval(column: Input) -> bool:
+    """JPMML does not clip a value that lies outside an Interval, so a clipped field cannot state its range."""
+    return column.range != OPEN and column.clip == OPEN
+
+
 def _mining_field(column: Input) -> Lines:
     missing, (low, high) = column.missing, column.bounds
     if isinstance(missing, float):  # We clip the replacement, and PMML does not.
         missing = min(max(missing, low), high)
-    # Some evaluators need both bounds.
-    low, high = max(low, -sys.float_info.max), min(high, sys.float_info.max)
-    clip = {"outliers": "asExtremeValues", "lowValue": low, "highValue": high} if column.clip != NO_CLIP else {}
-    return _element("MiningField", name=column.name, missingValueReplacement=missing, **clip)
+    settings: dict[str, object] = {}
+    if column.clip != OPEN:  # Some evaluators need both bounds.
+        low, high = max(low, -sys.float_info.max), min(high, sys.float_info.max)
+        settings = {"outliers": "asExtremeValues", "lowValue": low, "highValue": high}
+    elif _has_interval(column):
+        settings = {"invalidValueTreatment": "asIs"}
+    elif column.unknown is not None:
+        settings = {"invalidValueTreatment": "asValue", "invalidValueReplacement": column.unknown}
+    return _element("MiningField", name=column.name, missingValueReplacement=missing, **settings)
 
 
 def _reports(net: Network, targets: list[str], taken: set[str]) -> Lines:
     """Without these, some evaluators report only the first target."""
     kind = _label_type(net.classes) if net.classes else _NUMBER
     fields = {f"predicted_{t}": {**kind, "feature": "predictedValue", "targetField": t} for t in targets}
-    fields |= {f"probability({c})": {**_NUMBER, "feature": "probability", "value": str(c)} for c in net.classes}
+    fields |= {
+        f"probability({c})": {**_NUMBER, "feature": "probability", "value": c} for c in map(label_text, net.classes)
+    }
     return _element(
         "Output", *(_element("OutputField", name=_unused(key, taken), **rest) for key, rest in fields.items())
     )
 
 
-def _rescaling(outputs: Sequence[Output], targets: list[str]) -> Lines:
-    """A Target keeps the numbers exact. Also, JPMML fails on a value beyond the points of a NormContinuous."""
-    rescaled = [
-        _element("Target", field=target, rescaleFactor=column.scale, rescaleConstant=column.offset)
-        for column, target in zip(outputs, targets, strict=True)
+def _rescaling(net: Network, targets: list[str]) -> Lines:
+    """A Target keeps the numbers exact."""
+    scalings = [
+        (1.0, 0.0) if scales_in_layers(net, column) else (column.scale, column.offset) for column in net.outputs
     ]
-    return _element("Targets", *rescaled) if any(c.is_scaled and not c.points for c in outputs) else []
+    if set(scalings) == {(1.0, 0.0)}:
+        return []
+    pairs = zip(targets, scalings, strict=True)
+    return _element(
+        "Targets", *(_element("Target", field=t, rescaleFactor=a, rescaleConstant=b) for t, (a, b) in pairs)
+    )
 
 
-def _neural_inputs(net: Network) -> Lines:
-    expressions = [
-        expression
-        for column in net.inputs
-        for expression in [_element("NormDiscrete", field=column.name, value=label) for label in column.categories]
-        or [_scaled(column)]
-    ]
+def _neural_inputs(net: Network, taken: set[str]) -> Lines:
+    derived, expressions = [], []
+    for column in net.inputs:
+        if column.categories:
+            expressions += [_element("NormDiscrete", field=column.name, value=label) for label in column.categories]
+        elif column.points:
+            field = column.name
+            if column.transform:  # NormContinuous reads only a field.
+                field = _unused(f"{column.transform.function}({field})", taken)
+                derived.append(_element("DerivedField", _transformed(column), name=field, **_NUMBER))
+            norms = [_element("LinearNorm", orig=raw, norm=scaled) for raw, scaled in column.points]
+            expressions.append(_element("NormContinuous", *norms, field=field))
+        else:
+            x = _transformed(column)
+            x = _apply("-", x, column.offset) if column.offset != 0 else x
+            expressions.append(_apply("/", x, column.scale) if column.scale != 1 else x)
     neurons = [
-        _element("NeuralInput", _element("DerivedField", e, **_NUMBER), id=f"0.{i}") for i, e in enumerate(expressions)
+        _element("NeuralInput", _element("DerivedField", expression, **_NUMBER), id=neuron)
+        for neuron, expression in zip(neuron_ids(0, len(expressions)), expressions, strict=True)
     ]
-    return _element("NeuralInputs", *neurons, numberOfInputs=len(neurons))
+    if derived:
+        yield from _element("LocalTransformations", *derived)
+    yield from _element("NeuralInputs", *neurons, numberOfInputs=len(neurons))
 
 
-def _scaled(column: Column) -> Lines:
-    norms = [_element("LinearNorm", orig=raw, norm=scaled) for raw, scaled in column.points]
-    expression = _element("NormContinuous" if norms else "FieldRef", *norms, field=column.name)
-    for function, operand, neutral in (("-", column.offset, 0.0), ("/", column.scale, 1.0)):
-        if operand != neutral:
-            constant = [f'<Constant dataType="double">{operand}</Constant>']
-            expression = _element("Apply", expression, constant, function=function)
-    return expression
+def _transformed(column: Input) -> Lines:
+    x = _element("FieldRef", field=column.name)
+    if column.transform is None:
+        return x
+    function, power = column.transform.function, column.transform.power
+    if function == "box_cox":
+        return _apply("/", _apply("-", _apply("pow", x, power), 1.0), power) if power else _apply("ln", x)
+    if function not in _TRANSFORMS:
+        raise refusal(f"the `transform` {function} of {quote(column.name)}")
+    return _apply(_TRANSFORMS[function], x)
+
+
+def _apply(function: str, x: Lines, *constants: float) -> Lines:
+    operands = ([f'<Constant dataType="double">{constant}</Constant>'] for constant in constants)
+    return _element("Apply", x, *operands, function=function)
 
 
 def _layer(layer: PlainLayer, position: int) -> Lines:

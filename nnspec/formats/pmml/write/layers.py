@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnspec.core.layer import Layer
+from nnspec.core.columns import Output
+from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
 from nnspec.formats.pmml.conventions import complement_cutoff
 from nnspec.formats.pmml.write.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
@@ -45,15 +46,24 @@ def neuron_ids(position: int, size: int) -> list[str]:
     return [f"{position}.{index}" for index in range(size)]
 
 
+def scales_in_layers(net: Network, column: Output) -> bool:
+    """Whether neurons undo an output's scaling, in place of a Target.
+
+    A classifier compares the neurons themselves, and JPMML fails on an output beyond the ends of a NormContinuous.
+    """
+    return bool(net.classes or column.points or column.transform)
+
+
 def plain_layers(net: Network) -> list[PlainLayer]:
     """Layers that compute the outputs but for their offset and scale; for a classifier, a score for each class."""
     draft = _Draft(net.topology[0])
-    for layer in net.layers:
-        draft.settle()
-        draft.add(layer)
-    # A classifier compares the neurons themselves, so they must hold its scaling. They take `points` too, because
-    # JPMML fails on an output beyond the ends of a NormContinuous.
-    draft.run([unscaling(column) if net.classes or column.points else [] for column in net.outputs])
+    values = {INPUTS: draft.ids}
+    for index, layer in enumerate(net.layers):
+        if index:
+            draft.settle()
+            values[index - 1] = draft.ids
+        draft.add(layer, [values[source] for source in net.sources(index)])
+    draft.run([unscaling(column) if scales_in_layers(net, column) else [] for column in net.outputs])
     draft.settle()
     if net.cutoff is not None:
         draft.rows = [draft.rows[0].scaled(-1.0, 2 * net.cutoff), draft.rows[0]]
@@ -70,6 +80,8 @@ class _Draft:
 
     def __init__(self, inputs: int) -> None:
         self.layers: list[PlainLayer] = []
+        self._finished = 0
+        """How many of them hold earlier layers of the model. Those must not change, as later ones may read them."""
         self._start(inputs)
 
     def _start(self, size: int) -> None:
@@ -78,10 +90,14 @@ class _Draft:
         one = np.ones(1)
         self.rows = [Row([neuron], one) for neuron in self.ids]
 
-    def add(self, layer: Layer) -> None:
+    def add(self, layer: Layer, sources: list[list[str]]) -> None:
         stages = {chain: [s for step in chain for s in stages_of(step, layer)] for chain in layer.activation_groups()}
-        numbers = zip(layer.weights, layer.thresholds.tolist(), strict=True)
-        self.rows = [Row(self.ids, weights, bias) for weights, bias in numbers]
+        if layer.wiring == "one_to_one":
+            reads: list[Sequence[str]] = list(zip(*sources, strict=True))
+        else:
+            reads = [[neuron for ids in sources for neuron in ids]] * layer.size
+        self.rows = list(map(Row, reads, layer.weights, layer.thresholds.tolist()))
+        self._finished = len(self.layers)
         self.run([stages[layer.activation_of(neuron)] for neuron in range(layer.size)])
 
     def run(self, stages: list[list[Stage]]) -> None:
@@ -99,7 +115,7 @@ class _Draft:
     def settle(self) -> None:
         """Make the current values the neurons of the last layer."""
         plain = all(len(row.weights) == 1 and row.weights[0] == 1 and row.bias == 0 for row in self.rows)
-        if not plain or [row.sources[0] for row in self.rows] != self.ids:
+        if not plain or [row.sources[0] for row in self.rows] != self.ids or len(self.layers) == self._finished:
             self._write(self.rows)
 
     def _write(self, rows: list[Row], functions: list[str] | None = None, threshold: float | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,9 +10,9 @@ from itertools import pairwise
 from nnspec.core.activations import Activation
 from nnspec.core.columns import Output
 from nnspec.core.layer import Layer
-from nnspec.diagnostics import NnspecError, error
+from nnspec.diagnostics import NnspecError, error, quote
 from nnspec.formats.pmml.conventions import ACTIVATIONS
-from nnspec.program.functions import Points
+from nnspec.program.primitives import Points
 
 NORMALISATIONS = ("softmax", "simplemax")
 _PMML_NAMES = {ours: theirs for theirs, ours in ACTIVATIONS.items()} | {name: name for name in NORMALISATIONS}
@@ -30,6 +31,11 @@ class Stage:
 
 WAITING = {"identity": Stage("identity"), "rectifier": Stage("rectifier", ((1.0, 1.0, 0.0), (-1.0, -1.0, 0.0)))}
 """The stages that take a value unchanged through a layer with their function."""
+_INVERSES = {
+    "log": Stage("exponential"),
+    "log10": Stage("exponential", ((1.0, math.log(10), 0.0),)),
+    "log1p": Stage("exponential", constant=-1.0),
+}
 
 
 def refusal(what: str) -> NnspecError:
@@ -64,11 +70,16 @@ def stages_of(activation: Activation, layer: Layer) -> list[Stage]:
 
 def unscaling(column: Output) -> list[Stage]:
     """From a neuron's value to the raw output."""
-    if not column.points:
-        return [Stage("identity", ((1.0, column.scale, column.offset),))]
-    bends = _bends(tuple(sorted((scaled, raw) for raw, scaled in column.points)))
-    slope, _, shift = bends.terms[0]
-    return [replace(bends, terms=(*bends.terms, (-slope, -1.0, -shift)))]
+    stages = [Stage("identity", ((1.0, column.scale, column.offset),))]
+    if column.points:
+        bends = _bends(column.inverse_points)
+        slope, _, shift = bends.terms[0]
+        stages = [replace(bends, terms=(*bends.terms, (-slope, -1.0, -shift)))]
+    if column.transform:
+        if column.transform.function not in _INVERSES:
+            raise refusal(f"the `transform` {column.transform.function} of the output {quote(column.name)}")
+        stages.append(_INVERSES[column.transform.function])
+    return stages
 
 
 def _bends(points: Points) -> Stage:
