@@ -1,7 +1,8 @@
 """FANN's .net files, in floating point.
 
 Lines of key=value end with a triple for each neuron (connections, function, steepness) and a pair for each connection
-(source neuron, weight). Neurons are numbered through all layers, and each layer ends with a bias neuron.
+(source neuron, weight). Neurons are numbered through all layers, and each layer ends with a bias neuron. In a
+shortcut network only the input layer has one, and a neuron reads all earlier layers.
 """
 
 from __future__ import annotations
@@ -10,13 +11,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from nnspec import limits
 from nnspec.core.activations import Activation, Chain
-from nnspec.core.build.builder import Builder
+from nnspec.core.build import Builder, Value
 from nnspec.diagnostics import error
 from nnspec.files import Source
 from nnspec.formats.base import Imported
@@ -79,24 +81,29 @@ _FUNCTIONS = {
 @np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
 def read(source: Source) -> Imported:
     settings = _settings(source)
-    sizes, neurons = _neurons(settings)
+    shortcut = settings["network_type"].counts("network_type", 1) != [0]
+    sizes, firsts, neurons = _neurons(settings, shortcut)
+    builder = Builder()
+    values = [builder.inputs(sizes[0])]
     scaled = "scale_included" in settings and settings["scale_included"].counts("scale_included", 1) == [1]
-    # Before the weights, because training with an unusable scaling leaves them all NaN.
-    input_scaling = _scaling(settings, "in", sizes[0]) if scaled else ()
+    if scaled:  # Before the weights, because training with an unusable scaling leaves them all NaN.
+        values = [builder.standardise(values[0], *_scaling(settings, "in", sizes[0]))]
     connections = _connections(settings["connections"], int(neurons[:, 0].sum()))
     weights = connections[:, 1]
     float32 = np.array_equal(to_float32(weights), weights)  # The file does not say which build of FANN wrote it.
-    builder = Builder(sizes[0], float32=float32)
-    builder.standardise(*input_scaling)
-    firsts = np.cumsum([0, *(size + 1 for size in sizes)])
-    for index, (start, end) in enumerate(pairwise(firsts[1:])):
-        layer, label = neurons[start : end - 1], neuron_label(sizes, index)
+    for index, size in enumerate(sizes[1:], 1):
+        layer, label = neurons[firsts[index] : firsts[index] + size], neuron_label(sizes, index - 1)
         own, connections = np.split(connections, [int(layer[:, 0].sum())])
-        _add_layer(builder, _matrix(layer, own, firsts[index], sizes[index] + 1, settings, label), layer, label)
+        source = 0 if shortcut else index - 1
+        matrix = _matrix(layer, own, firsts[source], firsts[index] - firsts[source], settings, label)
+        bias = sizes[source]
+        sums = builder.dense(builder.concatenate(values[source:]), np.delete(matrix, bias, axis=1), matrix[:, bias])
+        values.append(_activate(builder, sums, layer, label))
+    y = values[-1]
     if scaled:
         offset, scale = _scaling(settings, "out", sizes[-1])
-        builder.affine(scale, offset)
-    net, notes = builder.build()
+        y = builder.affine(y, scale, offset)
+    net, notes = builder.build(y, float32=float32)
     applied = ("the file's scaling is always applied, where FANN applies it only on request",) if scaled else ()
     return Imported(net, (*applied, *notes), float32)
 
@@ -118,27 +125,26 @@ def _settings(source: Source) -> Settings:
     return settings
 
 
-def _neurons(settings: Settings) -> tuple[list[int], Array]:
-    """The layer sizes without bias neurons, and the triples with them."""
+def _neurons(settings: Settings, shortcut: bool) -> tuple[list[int], list[int], Array]:
+    """The layer sizes without bias neurons, the number of each layer's first neuron, and every neuron's triple."""
     (layers,) = settings["num_layers"].counts("num_layers", 1)
-    shortcut = settings["network_type"].counts("network_type", 1) != [0]
-    if shortcut and layers > 2:
-        message = "this network has shortcut connections, which skip layers"
-        raise settings["network_type"].error(message, "nnspec holds only chains of layers", "unsupported")
     line = settings["layer_sizes"]
     totals = line.counts("layer_sizes", layers, least=1 if shortcut else 2)
-    sizes = [total - (index == 0 or not shortcut) for index, total in enumerate(totals)]
+    sizes = [total if index and shortcut else total - 1 for index, total in enumerate(totals)]
     check_topology(sizes, line)
+    firsts = [0, *accumulate(totals[:-1])]
+    if shortcut:
+        limits.check_network(layers - 1, sum(first * size for first, size in zip(firsts, sizes, strict=True)))
+    if not sizes[0]:
+        raise line.error("the input layer has only its bias neuron")
     line = settings["neurons"]
-    triples = line.numbers("neurons", 3 * sum(totals))
-    triples.extend([0, 0, 0] * shortcut)  # Only there does the output layer lack its unused bias neuron.
-    neurons = np.reshape(triples, (-1, 3))
+    neurons = np.reshape(line.numbers("neurons", 3 * sum(totals)), (-1, 3))
     # FANN takes any neuron without connections for a bias neuron.
-    fed = np.concatenate([np.arange(size + 1) < (size if index else 0) for index, size in enumerate(sizes)])
+    fed = np.concatenate([np.arange(total) < size for total, size in zip(totals, [0, *sizes[1:]], strict=True)])
     counts = neurons[:, 0]
     if (wrong := ((counts > 0) != fed) | (counts % 1 != 0) | (counts < 0) | (counts > len(neurons))).any():
         raise line.error(f"neuron {wrong.argmax()} cannot have {counts[wrong.argmax()]:g} connections")
-    return sizes, neurons
+    return sizes, firsts, neurons
 
 
 def _connections(line: Line, total: int) -> Array:
@@ -148,7 +154,7 @@ def _connections(line: Line, total: int) -> Array:
 
 
 def _matrix(neurons: Array, connections: Array, first: int, width: int, settings: Settings, label: str) -> Array:
-    """A row for each neuron, with the weight on the bias neuron last. An absent connection has the weight 0."""
+    """A row for each neuron, over `width` neurons from `first` on. An absent connection has the weight 0."""
     counts = neurons[:, 0].astype(np.intp)
     rows, columns = np.repeat(np.arange(len(neurons)), counts), connections[:, 0] - first
     wrong = (columns < 0) | (columns >= width) | (columns % 1 != 0)
@@ -161,17 +167,15 @@ def _matrix(neurons: Array, connections: Array, first: int, width: int, settings
     return np.asarray(sums, np.float64).reshape(-1, width)
 
 
-def _add_layer(builder: Builder, matrix: Array, neurons: Array, label: str) -> None:
+def _activate(builder: Builder, sums: Value, neurons: Array, label: str) -> Value:
     pairs = neurons[:, 1:].tolist()
     for number, (code, steepness) in enumerate(pairs, 1):
         if code not in _FUNCTIONS or steepness <= 0:
             what = f"the steepness {steepness:g}" if code in _FUNCTIONS else f"the unknown activation function {code:g}"
             raise error("unsupported", f"{label.format(number)} has {what}")
     phases, factors, shifts = np.array([(f.phase, f.factor, f.shift) for f in (_FUNCTIONS[c] for c, _ in pairs)]).T
-    builder.dense(matrix[:, :-1], matrix[:, -1])
-    builder.affine(shift=phases / neurons[:, 2])
-    builder.neuron_activations([_chain(code, steepness) for code, steepness in pairs])
-    builder.affine(factors, shifts)
+    sums = builder.affine(sums, shift=phases / neurons[:, 2])
+    return builder.affine(builder.activations(sums, [_chain(*pair) for pair in pairs]), factors, shifts)
 
 
 @lru_cache

@@ -109,6 +109,26 @@ def test_version_2_0_and_windows_files():
     assert read(older.replace("\n", " \r\n")).network == read(text()).network
 
 
+SHORTCUT = """FANN_FLO_2.1
+num_layers=4
+connection_rate=1
+network_type=1
+layer_sizes=3 1 1 1
+neurons=(0, 0, 0) (0, 0, 0) (0, 0, 0) (3, 5, 0.5) (4, 10, 0.75) (5, 0, 1)
+connections=(0, 0.5) (1, -0.25) (2, 0.125) (0, 1.5) (1, 0.75) (2, -1) (3, 2) (0, -0.5) (1, 0.25) (2, 3) (3, -2) (4, 0.5)
+"""
+
+
+def test_a_shortcut_network_reads_all_earlier_layers():
+    net = read(SHORTCUT).network
+    assert net.layers[-1].sources == ("inputs", "hidden1", "hidden2")
+    for a, b in ROWS[:3]:
+        first = np.tanh(0.5 * (0.5 * a - 0.25 * b + 0.125))
+        u = 0.75 * (1.5 * a + 0.75 * b - 1 + 2 * first)
+        second = u / 2 / (1 + abs(u)) + 0.5
+        assert net([a, b]) == pytest.approx([-0.5 * a + 0.25 * b + 3 - 2 * first + 0.5 * second], rel=1e-12)
+
+
 def test_a_shortcut_network_without_hidden_neurons_skips_nothing():
     content = "FANN_FLO_2.1\nnum_layers=2\nconnection_rate=1\nnetwork_type=1\nlayer_sizes=2 1\n"
     content += "neurons=(0, 0, 0) (0, 0, 0) (2, 0, 0.5)\nconnections=(0, 3) (1, 1)\n"
@@ -120,7 +140,8 @@ def test_a_shortcut_network_without_hidden_neurons_skips_nothing():
     [
         (text().replace("FLO_2.1", "FIX_2.0"), "unsupported", "fixed point"),
         (text().replace("FLO_2.1", "FLO_1.1"), "unsupported", "FANN 1"),
-        (text().replace("network_type=0", "network_type=1"), "unsupported", "shortcut connections"),
+        (SHORTCUT.replace("(4, 0.5)", "(5, 0.5)"), "damaged-file", "output.y1 has a misplaced connection"),
+        (SHORTCUT.replace("sizes=3 1 1 1", "sizes=4000 1 4000 4000"), "limit", "parameters"),
         (text((20, 1)), "unsupported", "hidden1.n1 has the unknown activation function 20"),
         (text(last=(0, -1)), "unsupported", "output.y1 has the steepness -1"),
         (text(scaling=SCALING.replace("=2 4", "=0 4")), "unsupported", "input 1 has a deviation of 0"),

@@ -13,7 +13,7 @@ from itertools import accumulate
 import numpy as np
 
 from nnspec import limits
-from nnspec.core.build.builder import Builder
+from nnspec.core.build import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
@@ -40,16 +40,17 @@ def read(source: Source) -> Imported:
     # Encog takes a bias neuron's value from the saved values, not from biasActivation.
     values = _array(settings, blocks, "output", neuron_starts[-1])
     weights = _array(settings, blocks, "weights", weight_starts[-1])
-    builder = Builder(sizes[-1])
+    builder = Builder()
+    x = builder.inputs(sizes[-1])
     bounded = False
     for index in reversed(range(len(sizes) - 1)):
         matrix = weights[weight_starts[index] : weight_starts[index + 1]].reshape(sizes[index], -1)
         before = sizes[index + 1]
         biases = matrix[:, -1] * values[neuron_starts[index + 2] - 1] if totals[index + 1] > before else None
-        builder.dense(matrix[:, :before], biases)
+        x = builder.dense(x, matrix[:, :before], biases)
         sums = np.abs(matrix[:, :before]).sum(axis=1) + (0.0 if biases is None else biases)
-        bounded = activate(builder, activations[index], producer, sums.max() if bounded else np.inf)
-    return Imported(*builder.build())
+        x, bounded = activate(builder, x, activations[index], producer, sums.max() if bounded else np.inf)
+    return Imported(*builder.build(x))
 
 
 def _producer(line: Line) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnspec.core.activations import Activation
-from nnspec.core.build.builder import Builder
+from nnspec.core.build import Builder, Value
 from nnspec.diagnostics import quote
 from nnspec.formats.text.line import Line
 
@@ -56,8 +56,8 @@ _ACTIVATIONS: dict[tuple[str, int], Callable[..., Activation | None]] = {
 """By class name and number of parameters."""
 
 
-def activate(builder: Builder, line: Line, producer: str, reach: float) -> bool:
-    """Add the activation of a layer whose sums stay below `reach`. Returns whether its values lie within -1 and 1."""
+def activate(builder: Builder, x: Value, line: Line, producer: str, reach: float) -> tuple[Value, bool]:
+    """The values of a layer whose sums x stay below `reach`, and whether they lie within -1 and 1."""
     first = line.text.partition(",")[0]
     name = first.strip().strip('"').removeprefix(_PACKAGE)
     parameters = Line(line.number, line.text, ",", len(first)).numbers(f"the parameters of {quote(name)}")
@@ -67,11 +67,11 @@ def activate(builder: Builder, line: Line, producer: str, reach: float) -> bool:
         raise line.error(f"nnspec has no function like {quote(name)}{given}", code="unsupported")
     _refuse_ambiguous(name, parameters, line, producer)
     if name == "ActivationSoftMax" and reach > _LARGEST_EXPONENT:
-        builder.clip(high=_LARGEST_EXPONENT)
-    builder.activation(activation)
+        x = builder.clip(x, high=_LARGEST_EXPONENT)
+    x = builder.activation(x, activation)
     if name == "ActivationElliott":
-        builder.affine(0.5, 0.5)
-    return activation.function in _WITHIN_ONE
+        x = builder.affine(x, 0.5, 0.5)
+    return x, activation.function in _WITHIN_ONE
 
 
 def _refuse_ambiguous(name: str, parameters: Sequence[float], line: Line, producer: str) -> None:
