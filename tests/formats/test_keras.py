@@ -223,6 +223,33 @@ def test_hard_sigmoid_had_another_slope_in_keras_2():
     np.testing.assert_allclose(net(ROWS).ravel(), np.clip(0.2 * np.array(ACTIVATIONS["linear"]) + 0.5, 0, 1), atol=1e-6)
 
 
+def test_keras_2_10_to_2_12_did_not_save_whether_a_normalization_is_inverted():
+    scaling = layer("Normalization", mean=[1.0, 2.0, 3.0], variance=[4.0, 9.0, 1.0])
+    before, after = serialise([entry(), scaling, dense(3, 3)]), serialise([entry(), dense(3, 3), scaling])
+    assert "did not save" in refusal(as_h5(*after, version="2.11.0")).message
+    assert read(as_h5(*before, version="2.11.0")).network.inputs[1].scale == 3
+    assert read(as_h5(*after, version="2.9.1")).network.outputs[1].scale == 1 / 3
+
+
+@pytest.mark.parametrize(("trainable", "order"), [(True, "bias a b kernel"), (False, "kernel bias a b")])
+def test_lora_is_merged_into_the_kernel(trainable, order):
+    shapes = {"kernel": (3, 3), "bias": (3,), "a": (3, 2), "b": (2, 3)}
+    settings = {"units": 3, "lora_rank": 2, "lora_alpha": 3, "trainable": trainable}
+    model, variables = serialise([entry(), layer("Dense", *map(shapes.get, order.split()), **settings)])
+    v = {name: values for name, (_, _, values) in zip(order.split(), variables, strict=True)}
+    want = ROWS @ (v["kernel"] + 1.5 * v["a"] @ v["b"]) + v["bias"]
+    np.testing.assert_allclose(read(as_h5(model, variables)).network(ROWS), want, rtol=1e-5)
+
+
+def test_the_statistics_of_renorm_serve_only_training():
+    model, variables = serialise(MODELS["batch norm"])
+    model["config"]["layers"][2]["config"]["renorm"] = True
+    more = [((), f"layers/batch_normalization/vars/{index}", np.full(4, 7.0, "float32")) for index in (4, 5, 6)]
+    np.testing.assert_allclose(
+        read(as_keras(model, variables + more)).network(ROWS).ravel(), OUTPUTS["batch norm"], 1e-5
+    )
+
+
 def test_float32_stays_unless_folding_changes_the_numbers():
     scaled = read(as_keras(*serialise(MODELS["scaling"])))
     assert (scaled.network.precision, scaled.notes, scaled.float32) == ("float32", (), True)

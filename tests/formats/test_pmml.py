@@ -121,6 +121,7 @@ VALID = {
         pmml(apply("sum", apply("*", ref("s"), 2), ref("b"), 1), apply("avg", ref("a"), ref("b")), local=STANDARD),
         [({"a": 0.7, "b": 5}, 10 + 28.5)],
     ),
+    "clipped in two ways": (pmml(ref("a"), apply("max", ref("a"), 0)), [({"a": -1}, -1), ({"a": 1}, 11)]),
     "bias input": (pmml(ref("a"), constant(3)), [({"a": 1}, 31)]),
     "two points": (pmml(norm("a", (2, -1), (6, 1))), [({"a": 3}, -0.5), ({"a": 10}, 3)]),
     "flat": (pmml(norm("a", (2, 5), (6, 5)), ref("b")), [({"a": 30, "b": 1}, 15)]),
@@ -240,8 +241,7 @@ UNSUPPORTED = [
     (pmml(apply("/", ref("a"), "<Constant>2</Constant>")).replace('"double">', '"integer">', 1), "divides integers"),
     (pmml(ref("s"), local=derived("s", apply("*", ref("a"), 0.5), "integer")), "integer"),
     (pmml('<Discretize field="a"><DiscretizeBin/></Discretize>'), "Discretize"),
-    (pmml(norm("a", (0, 0), (1, 1), (2, 0))), "neither all rise nor all fall"),
-    (pmml(ref("a"), apply("max", ref("a"), 0)), "in a second way"),
+    (pmml(norm("a", (0, 0), (1, 1), (2, 0))), "keep rising or falling"),
     (pmml(layers=TWO, kind="classification", outputs={"p": indicator("k", 0), "q": indicator("c", "u")}), "several"),
 ]
 DAMAGED = [
@@ -330,11 +330,30 @@ def test_a_missing_value_without_a_result_stays_an_error():
         (pmml(extra='<Targets><Target><TargetValue defaultValue="1"/></Target></Targets>'), "default result"),
         (one_neuron('numberOfNeurons="2"'), "declares '2' members, but has 1"),
         (pmml().replace('"double">', '"float">', 1), "float32"),
+        (pmml().replace('"double">', '"integer">', 1), "only integers in 'a'"),
         (pmml(kind="classification", outputs={"o": indicator("k", 1)}), "only the class 1"),
     ],
 )
 def test_a_difference_from_pmml_is_noted(text, note):
     assert note in "\n".join(imported(text).notes)
+
+
+@pytest.mark.parametrize("expression", [ref("a", 'mapMissingTo="1"'), indicator("c", "u", 'mapMissingTo="0"')])
+@pytest.mark.parametrize("replaced", [False, True])
+def test_return_invalid_leaves_a_missing_value_an_error(expression, replaced):
+    a, c = (f'missingValueReplacement="{value}"' if replaced else "" for value in (2, "v"))
+    assert load(pmml(expression, a=a, c=c)).inputs[0].missing is not None
+    strict = ' missingValueTreatment="returnInvalid"'
+    assert load(pmml(expression, a=a + strict, c=c + strict)).inputs[0].missing is None
+
+
+def test_booleans_stay_booleans():
+    outputs = {"p": indicator("k", "false"), "q": indicator("k", "true")}
+    text = pmml(indicator("a", "true"), layers=TWO, kind="classification", outputs=outputs)
+    net = load(text.replace('"double">', '"boolean">', 1).replace('"integer"', '"boolean"'))
+    assert (
+        repr((net.inputs[0].categories, net.classify([True]), net.classify([False]))) == "((False, True), False, True)"
+    )
 
 
 def test_float_arithmetic_stays_float32():

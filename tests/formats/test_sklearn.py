@@ -164,10 +164,8 @@ def test_named_columns_need_no_pandas(monkeypatch):
     [
         ([PCA(2), regressor()], "PCA is a step that nnspec cannot hold"),
         ([StandardScaler(), Ridge()], "Ridge is not an MLPClassifier"),
-        ([StandardScaler(), SimpleImputer(), regressor()], "SimpleImputer is not the first step"),
         ([SimpleImputer(missing_values=-1), regressor()], "other than NaN"),
         ([OneHotEncoder(), regressor()], "neither text, a boolean nor"),
-        ([ColumnTransformer([("a", StandardScaler(), [0]), ("b", "passthrough", [0])]), regressor()], "more than one"),
     ],
 )
 def test_other_steps_are_refused_by_name(steps, words):
@@ -215,5 +213,31 @@ def test_booleans_as_categories(library):
     columns = ColumnTransformer([("flag", OneHotEncoder(handle_unknown="ignore"), ["new"])], remainder=StandardScaler())
     model = make_pipeline(columns, regressor(activation="tanh")).fit(table, Y)
     net = from_sklearn(model)
-    assert net.inputs[0].categories == ("False", "True")
+    assert repr(net.inputs[0].categories[:2]) == "(False, True)"
     close(net(table), model.predict(table))
+
+
+def test_a_classifier_trained_on_booleans_gives_booleans():
+    model = make_pipeline(StandardScaler(), classifier()).fit(X, X[:, 1] > 0)
+    assert repr(from_sklearn(model).classify(FRESH).tolist()) == repr(model.predict(FRESH).tolist())
+
+
+def test_a_fill_value_that_the_encoder_never_saw():
+    table = TABLE[["colour"]].fillna("red")
+    model = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder(), regressor()).fit(table, Y)
+    net = from_sklearn(model)
+    close(net(table), model.predict(table))
+    assert net.inputs[0].missing is None  # The estimator fails on an empty cell too.
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [StandardScaler(), SimpleImputer(strategy="constant", fill_value=2.0)],
+        [SimpleImputer(), ColumnTransformer([("a", StandardScaler(), [0, 1]), ("b", MinMaxScaler(clip=True), [0, 2])])],
+    ],
+)
+def test_steps_in_any_order_and_columns_read_twice(steps):
+    model = make_pipeline(*steps, regressor(activation="tanh")).fit(X, Y)
+    rows = np.where(np.eye(*FRESH.shape), np.nan, FRESH)
+    close(from_sklearn(model)(rows), model.predict(rows))

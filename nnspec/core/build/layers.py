@@ -329,7 +329,10 @@ def _product(a: Array, b: Array) -> Array:
     """a @ b. Unlike BLAS, this adds in one order on every machine."""
     if b.shape[1] <= len(b):
         return np.column_stack([(a * column).sum(axis=1) for column in b.T])
-    return sum((a[:, k, None] * b[k] for k in range(1, len(b))), a[:, :1] * b[0])
+    total = a[:, :1] * b[0]
+    for k in range(1, len(b)):
+        total += a[:, k, None] * b[k]
+    return np.asarray(total)
 
 
 def _are_alike(draft: Draft, other: Step) -> bool:

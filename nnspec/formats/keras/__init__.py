@@ -43,11 +43,16 @@ def _convert(store: Store) -> Imported:
         raise error("unsupported", "the model has no Dense layer with weights", "save it after building or training it")
     float32 = all(kernel.itemsize <= 4 for kernel in kernels)
     width = len(kernels[0])
-    assembler = Assembler(input_shape(store.model, steps) or [width], width, store.version, float32)
+    assembler = Assembler(input_shape(store.model, steps) or [width], width, store.version)
     named = _has_own_names([step for step in steps if step.kind == "Dense"])
     for step, arrays in zip(steps, weights, strict=True):
         assembler.add(step, arrays, step.name if named else "")
-    net, notes = assembler.builder.build(name=_own_name(store.model["config"]))
+    if assembler.doubtful:
+        reason = "may be inverted, but Keras 2.10 to 2.12 did not save a Normalization's `invert`"
+        raise assembler.doubtful.refusal(
+            reason, "build the model in a later Keras, load its weights, and save it there"
+        )
+    net, notes = assembler.builder.build(assembler.value, float32=float32, name=_own_name(store.model["config"]))
     if any(step.dtype.endswith("float16") for step in steps):
         notes += ("Keras computes this model in 16 bits, so its results there are coarser",)
     return Imported(net, notes, float32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.activations import Activation, ChainLike
-from nnspec.core.build.builder import Builder
+from nnspec.core.build import Builder
 from nnspec.diagnostics import count, error, quote
 from nnspec.formats.keras.chain import Step, kind_of, plain
 from nnspec.program.arrays import Array
@@ -41,7 +41,7 @@ _SMALLEST_DEVIATION = 1e-7
 class Assembler:
     """Feeds layers to a builder, following the shape of one input. Values are numbered in row-major order."""
 
-    def __init__(self, shape: Sequence[int | None], width: int, version: str, float32: bool) -> None:
+    def __init__(self, shape: Sequence[int | None], width: int, version: str) -> None:
         """`width` is how many values the first Dense layer's weights read. The declared shape must agree."""
         if not all(size is None or (isinstance(size, int) and size > 0) for size in shape) or None in shape[-1:]:
             raise error("unsupported", f"the input has the shape {quote(shape)}, with no fixed number of values")
@@ -52,7 +52,10 @@ class Assembler:
             message = f"the first Dense layer reads {count(width, 'value')}, not all of an input of the shape"
             raise error("unsupported", f"{message} {quote(shape)}", "a layer applied to each row is a convolution")
         self._version = version
-        self.builder = Builder(width, float32=float32)
+        self.builder = Builder()
+        self.value = self.builder.inputs(width)
+        self.doubtful: Step | None = None
+        """A Normalization since the last Dense layer that may be an inverted one."""
 
     def add(self, step: Step, weights: list[Array], name: str = "") -> None:
         if step.kind == "Dense":
@@ -62,13 +65,14 @@ class Assembler:
 
     def _dense(self, step: Step, weights: list[Array], name: str) -> None:
         self._require_row(step)
+        weights, self.doubtful = _with_lora_merged(step, weights), None
         kernel, *bias = _expect(step, weights, 2 if step.config.get("use_bias", True) else 1)
         units = step.config.get("units") or step.config["output_dim"]
-        if [array.shape for array in weights] != [(self.builder.width, units), (units,)][: len(weights)]:
-            sizes = f"{count(self.builder.width, 'input')} and {units} units"
+        if [array.shape for array in weights] != [(len(self.value), units), (units,)][: len(weights)]:
+            sizes = f"{count(len(self.value), 'input')} and {units} units"
             raise error("damaged-file", f"the weights of the layer {quote(step.name)} do not fit its {sizes}")
-        self.builder.dense(kernel.T, bias[0] if bias else None, name)
-        self._shape[-1] = self.builder.width
+        self.value = self.builder.dense(self.value, kernel.T, bias[0] if bias else None, name)
+        self._shape[-1] = len(self.value)
         self._activation(step, [])
 
     def _activation(self, step: Step, weights: list[Array]) -> None:
@@ -84,44 +88,48 @@ class Assembler:
         if function in ("hard_sigmoid", "sparse_sigmoid"):
             hard_slope = 0.2 if self._version.startswith(("1.", "2.")) else 1 / 6
             slope = hard_slope if function == "hard_sigmoid" else 0.5
-            self.builder.activation(Activation("clamp", sharpness=slope, min=-0.5, max=0.5))
-            return self.builder.affine(shift=0.5)
+            self.value = self.builder.activation(self.value, Activation("clamp", sharpness=slope, min=-0.5, max=0.5))
+            self.value = self.builder.affine(self.value, shift=0.5)
+            return None
         if function not in _FUNCTIONS:
             raise step.refusal(f"has the activation {quote(function)}, for which nnspec has no function")
         if "softmax" in function:
             self._require_row(step)
-        return self.builder.activation(_FUNCTIONS[function])
+        self.value = self.builder.activation(self.value, _FUNCTIONS[function])
+        return None
 
     def _relu(self, step: Step, weights: list[Array]) -> None:
         if plain(step.config.get("threshold")):
             raise step.refusal("is a ReLU with a threshold, for which nnspec has no function")
         slope, ceiling = plain(step.config.get("negative_slope")), plain(step.config.get("max_value"))
         if slope:
-            self.builder.activation(Activation("leaky_relu", alpha=slope))
-        self.builder.clip(-np.inf if slope else 0.0, np.inf if ceiling is None else ceiling)
+            self.value = self.builder.activation(self.value, Activation("leaky_relu", alpha=slope))
+        self.value = self.builder.clip(self.value, -np.inf if slope else 0.0, np.inf if ceiling is None else ceiling)
 
     def _leaky_relu(self, step: Step, weights: list[Array]) -> None:
         slope = step.config["negative_slope" if "negative_slope" in step.config else "alpha"]
-        self.builder.activation(Activation("leaky_relu", alpha=plain(slope)))
+        self.value = self.builder.activation(self.value, Activation("leaky_relu", alpha=plain(slope)))
 
     def _prelu(self, step: Step, weights: list[Array]) -> None:
         slopes = np.broadcast_to(_expect(step, weights, 1)[0], self._shape).ravel().tolist()
-        self.builder.neuron_activations([Activation("leaky_relu", alpha=slope) for slope in slopes])
+        self.value = self.builder.activations(self.value, [Activation("leaky_relu", alpha=slope) for slope in slopes])
 
     def _elu(self, step: Step, weights: list[Array]) -> None:
-        self.builder.activation(Activation("elu", alpha=plain(step.config.get("alpha", 1.0))))
+        self.value = self.builder.activation(self.value, Activation("elu", alpha=plain(step.config.get("alpha", 1.0))))
 
     def _softmax(self, step: Step, weights: list[Array]) -> None:
         self._require_row(step)
         if self._axes(step) != [len(self._shape)]:
             raise step.refusal("takes a softmax along another axis than the last")
-        self.builder.activation("softmax")
+        self.value = self.builder.activation(self.value, "softmax")
 
     def _batch_norm(self, step: Step, weights: list[Array]) -> None:
         scales, centres = (bool(step.config.get(key, True)) for key in ("scale", "center"))
-        *learnt, mean, variance = (self._spread(step, a) for a in _expect(step, weights, 2 + scales + centres))
+        number = 2 + scales + centres
+        arrays = _expect(step, weights, number + 3 if step.config.get("renorm") else number)
+        *learnt, mean, variance = (self._spread(step, a) for a in arrays[:number])  # The rest serve only training.
         gain, shift = learnt[0] if scales else 1.0, learnt[-1] if centres else 0.0
-        self.builder.batch_norm(mean, variance, float(step.config["epsilon"]), gain, shift)
+        self.value = self.builder.batch_norm(self.value, mean, variance, float(step.config["epsilon"]), gain, shift)
 
     def _normalization(self, step: Step, weights: list[Array]) -> None:
         given = [plain(step.config.get(key)) for key in ("mean", "variance")]
@@ -130,24 +138,26 @@ class Assembler:
         arrays = _expect(step, weights, 3)[:2] if given[0] is None else [np.array(a, precision) for a in given]
         mean, variance = (self._spread(step, array) for array in arrays)
         deviation = np.maximum(np.sqrt(variance), _SMALLEST_DEVIATION)
+        if "invert" not in step.config and self._version.startswith(("2.10.", "2.11.", "2.12.")):
+            self.doubtful = step
         if step.config.get("invert"):
-            self.builder.affine(deviation, mean)
+            self.value = self.builder.affine(self.value, deviation, mean)
         else:
-            self.builder.standardise(mean, deviation)
+            self.value = self.builder.standardise(self.value, mean, deviation)
 
     def _rescaling(self, step: Step, weights: list[Array]) -> None:
         factor, shift = (np.broadcast_to(plain(step.config[key]), (1, *self._shape)) for key in ("scale", "offset"))
-        self.builder.affine(factor, shift)
+        self.value = self.builder.affine(self.value, factor, shift)
 
     def _reshape(self, step: Step, weights: list[Array]) -> None:
-        reorders = step.config.get("data_format") == "channels_first" and 1 < self._shape[0] < self.builder.width
+        reorders = step.config.get("data_format") == "channels_first" and 1 < self._shape[0] < len(self.value)
         if self._free or reorders:
             raise step.refusal("reorders its values" if reorders else "works across an axis of no fixed length")
         target = plain(step.config["target_shape"]) if step.kind == "Reshape" else [-1]
-        self._shape = list(np.empty(self.builder.width, bool).reshape(target).shape)
+        self._shape = list(np.empty(len(self.value), bool).reshape(target).shape)
 
     def _require_row(self, step: Step) -> None:
-        if self._shape[-1] != self.builder.width:
+        if self._shape[-1] != len(self.value):
             message = f"is applied to each row of an input of the shape {quote(self._shape)}, like a convolution"
             raise step.refusal(message)
 
@@ -186,6 +196,18 @@ def refuse_unknown(step: Step) -> None:
         raise step.refusal(f"is of the class {quote(step.kind)}, which nnspec cannot hold", advice)
     if step.config.get("quantization_config") or "_from_" in step.dtype:
         raise step.refusal("is quantised", "convert the model as it was before quantisation")
+
+
+def _with_lora_merged(step: Step, weights: list[Array]) -> list[Array]:
+    """A .keras file holds the merged kernel. An .h5 file holds its parts, those that are trained first."""
+    rank = step.config.get("lora_rank")
+    if not rank or len(weights) < 3:
+        return weights
+    matrices, bias = [array for array in weights if array.ndim == 2], [array for array in weights if array.ndim != 2]
+    first, second, third = _expect(step, matrices, 3)
+    a, b, kernel = (first, second, third) if step.config.get("trainable", True) else (second, third, first)
+    change = np.einsum("ir,ro->io", a, b, dtype=np.float64) * (step.config.get("lora_alpha") or rank) / rank
+    return [(kernel + change).astype(kernel.dtype), *bias]
 
 
 def _expect(step: Step, weights: list[Array], number: int) -> list[Array]:

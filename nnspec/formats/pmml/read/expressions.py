@@ -6,11 +6,12 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from nnspec import limits
+from nnspec.core.build import Builder
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.read import functions, values
 from nnspec.formats.pmml.read.fields import NUMBER_TYPES, Field, scalar
 from nnspec.formats.pmml.read.tree import Element
-from nnspec.formats.pmml.read.values import MISSING, Curve, Inexpressible, Scalar, Sum, Table, Value
+from nnspec.formats.pmml.read.values import MISSING, Inexpressible, Number, Result, Scalar, Sum, Table
 
 _DEEPEST = 4 * limits.NESTING  # Through expressions and the derived fields that they name, together.
 
@@ -25,37 +26,39 @@ def expression_of(derived: Element) -> Element:
 class Expressions:
     """`field` finds a field that is not derived, for the element that names it."""
 
-    def __init__(self, derived: dict[str, Element], field: Callable[[Element, str], Field]) -> None:
-        self._derived, self._field = derived, field
-        self._known: dict[str, Value] = {}
+    def __init__(self, builder: Builder, derived: dict[str, Element], field: Callable[[Element, str], Field]) -> None:
+        self._builder, self._derived, self._field = builder, derived, field
+        self._known: dict[str, Result] = {}
         self._waiting: set[str] = set()
         self._depth = self._work = 0
 
-    def derive(self, derived: Element) -> Value:
+    def derive(self, derived: Element) -> Result:
         """The value of a DerivedField."""
         expression = expression_of(derived)
         value = self._evaluate(expression)
         data_type = derived.get("dataType")
         if isinstance(value, Table):
             return self._spend(value.map(lambda entry: _cast(derived, entry, data_type)))
-        if isinstance(value, Curve | Sum):
+        if isinstance(value, Number | Sum):
             if data_type not in (None, "double", "float") and not self._is_integer(expression):
                 raise derived.unsupported(f"turns a number into the type {quote(data_type)}")
             return value
         return _cast(derived, value, data_type)
 
-    def _evaluate(self, element: Element) -> Value:
+    def _evaluate(self, element: Element) -> Result:
         self._depth += 1
         if self._depth > _DEEPEST:
             raise limits.exceeded("a chain of derived fields", _DEEPEST, "levels of nesting")
+        outer, self._builder.refuse = self._builder.refuse, element.unsupported
         try:
             return self._spend(self._dispatch(element))
         except Inexpressible as reason:
             raise element.unsupported(str(reason)) from None
         finally:
             self._depth -= 1
+            self._builder.refuse = outer
 
-    def _dispatch(self, element: Element) -> Value:
+    def _dispatch(self, element: Element) -> Result:
         match element.tag:
             case "Constant":
                 is_missing = element.get("missing") in ("true", "1")
@@ -72,7 +75,7 @@ class Expressions:
                 return self._apply(element)
         raise element.unsupported("feeds the network")
 
-    def _named(self, element: Element) -> Value:
+    def _named(self, element: Element) -> Result:
         name = element["field"]
         if name not in self._derived:
             return self._spend(self._field(element, name).value)
@@ -83,7 +86,7 @@ class Expressions:
             self._known[name] = self.derive(self._derived[name])
         return self._spend(self._known[name])
 
-    def _indicator(self, element: Element) -> Value:
+    def _indicator(self, element: Element) -> Result:
         element.choice("method", "indicator", ["indicator"])
         name, text = element["field"], element["value"]
         if name not in self._derived and (field := self._field(element, name)).categories:
@@ -97,7 +100,7 @@ class Expressions:
         wanted = scalar(element, text, self._type(element))
         return value.map(lambda entry: None if entry is None else float(entry == wanted))
 
-    def _mapped(self, element: Element) -> Value:
+    def _mapped(self, element: Element) -> Result:
         pairs = element.all("FieldColumnPair")
         value = self._named(pairs[0]) if len(pairs) == 1 else None
         if not isinstance(value, Table):
@@ -112,7 +115,7 @@ class Expressions:
         default = _setting(element, "defaultValue", data_type)
         return value.map(lambda entry: lookup.get(entry, default))
 
-    def _apply(self, element: Element) -> Value:
+    def _apply(self, element: Element) -> Result:
         arguments = element.children
         maps_missing = "mapMissingTo" in element.attributes
         if element["function"] == "if" and not maps_missing and (fallback := _fallback(arguments)):
@@ -136,15 +139,15 @@ class Expressions:
             return element.text.strip().lstrip("+-").isdecimal()
         return (self._type(element) if element.tag == "FieldRef" else element.get("dataType")) == "integer"
 
-    def _spend(self, value: Value) -> Value:
+    def _spend(self, value: Result) -> Result:
         """Fields that name each other can expand without bound, like entities."""
-        self._work += values.size(value)
+        self._work += sum(len(term.values) if isinstance(term, Table) else 1 for term in values.terms(value))
         if self._work > limits.XML_ITEMS:
             raise limits.exceeded("the expansion of the derived fields", limits.XML_ITEMS, "terms")
         return value
 
 
-def _normalise(element: Element, value: Value) -> Value:
+def _normalise(element: Element, value: Result) -> Result:
     points = tuple((norm.number("orig"), norm.number("norm")) for norm in element.all("LinearNorm"))
     if len(points) < 2 or any(a[0] >= b[0] for a, b in pairwise(points)):
         raise element.damaged("needs two <LinearNorm> or more, whose orig values rise")
@@ -164,13 +167,13 @@ def _fallback(arguments: list[Element]) -> tuple[Element, Element] | None:
     return (field, replacement) if field.tag == "FieldRef" and tested == [(field.tag, field.attributes)] else None
 
 
-def _constant(value: Value) -> Scalar:
-    if isinstance(value, Curve | Table | Sum):
+def _constant(value: Result) -> Scalar:
+    if isinstance(value, Number | Table | Sum):
         raise Inexpressible("replaces a missing value by another field")
     return value
 
 
-def _filled(element: Element, value: Value, key: str, data_type: str | None) -> Value:
+def _filled(element: Element, value: Result, key: str, data_type: str | None) -> Result:
     return values.fill(value, _setting(element, key, data_type)) if key in element.attributes else value
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 
-from nnspec.core.columns import Input, Label, plain_label
+from nnspec.core.build import Builder, Value
+from nnspec.core.columns import Label, plain_label
 from nnspec.formats.pmml.read.tree import Element, as_number
-from nnspec.formats.pmml.read.values import MISSING, Curve, Scalar, Table
+from nnspec.formats.pmml.read.values import MISSING, Number, Scalar, Table
 
 NUMBER_TYPES = ("double", "float", "integer")
 _TRUTH = {"true": 1.0, "1": 1.0, "false": 0.0, "0": 0.0}
@@ -34,15 +37,16 @@ def label(element: Element, text: str, data_type: str | None) -> Label:
             if abs(number) >= 2**53 and text.lstrip("-").isdecimal() and len(text) < 400
             else plain_label(number)
         )
-    return ("true" if scalar(element, text, data_type) else "false") if data_type == "boolean" else text
+    return bool(scalar(element, text, data_type)) if data_type == "boolean" else text
 
 
 class Field:
-    """An active field. `compared` lists the values that a NormDiscrete looks for in it."""
+    """An active field, and its raw `column`. `compared` lists the values that a NormDiscrete looks for in it."""
 
-    def __init__(self, data: Element, mining: Element, compared: list[str]) -> None:
+    def __init__(self, builder: Builder, column: Value, data: Element, mining: Element, compared: list[str]) -> None:
         self.name = data["name"]
         self.data_type = data.choice("dataType", "", ("", "string", "boolean", *NUMBER_TYPES))
+        self._builder, self._column = builder, column
         self._data, self._mining, self._compared = data, mining, compared
         self._continuous = (mining.get("optype") or data.get("optype")) == "continuous"
         self.data_type = self.data_type or ("double" if self._continuous else "string")
@@ -53,6 +57,7 @@ class Field:
             self._invalid in ("asMissing", "asValue") or "invalidValueReplacement" in mining.attributes
         )
         self.replacement = mining.get("missingValueReplacement")
+        self.rejects_missing = mining.get("missingValueTreatment") == "returnInvalid"
 
     @cached_property
     def categories(self) -> dict[Label, int]:
@@ -75,10 +80,10 @@ class Field:
         return None if self.replacement is None else self.position(self.replacement)
 
     @cached_property
-    def value(self) -> Curve | Table:
+    def value(self) -> Number | Table:
         """The field as expressions see it."""
         if not self.categories:
-            return self._curve()
+            return self._number()
         self._mining.choice("outliers", "asIs", ["asIs"])
         if self._data.all("Interval"):
             raise self._data.unsupported("has both categories and an <Interval>")
@@ -86,18 +91,20 @@ class Field:
         values[MISSING] = None if self.missing_position is None else values[self.missing_position]
         return Table(self.name, values)
 
-    @property
-    def accepts_other_labels(self) -> bool:
-        """Whether PMML has a result for labels that are an error to nnspec."""
-        lenient = self._invalid != "returnInvalid" or not self._listed("valid") or self._listed("missing")
-        return bool(self.categories and lenient and self.data_type != "boolean")
+    def differences(self) -> Iterator[str]:
+        """Notes on where nnspec treats the field otherwise than PMML, with a place for its name."""
+        if self.categories:
+            lenient = self._invalid != "returnInvalid" or not self._listed("valid") or self._listed("missing")
+            if lenient and self.data_type != "boolean":
+                yield "PMML tolerates unlisted labels in {}; to nnspec they are errors"
+        elif self._has_invalid_numbers() and self._invalid == "returnInvalid":
+            yield "PMML rejects numbers outside the valid range of {}; nnspec evaluates them"
+        if self.data_type == "float":
+            yield "PMML may round {} to float32; nnspec does not"
+        if self.data_type == "integer" and not self.categories:
+            yield "PMML takes only integers in {}; nnspec evaluates a fraction as it is"
 
-    @property
-    def rejects_some_numbers(self) -> bool:
-        """Whether PMML has no result for some numbers that nnspec evaluates."""
-        return not self.categories and self._has_invalid_numbers() and self._invalid == "returnInvalid"
-
-    def _curve(self) -> Curve:
+    def _number(self) -> Number:
         mining = self._mining
         if self.data_type not in NUMBER_TYPES:
             raise self._data.unsupported("is text with no list of values")
@@ -111,9 +118,13 @@ class Field:
         high = mining.number("highValue", largest) if clipped else largest
         if low > high:
             raise mining.damaged("has a lowValue above its highValue")
-        column = Input(self.name, clip=(low if low > -largest else None, high if high < largest else None))
-        # PMML does not clip the replacement.
-        return Curve(column, None if self.replacement is None else mining.number("missingValueReplacement"))
+        x = self._builder.clip(self._column, low if low > -largest else -math.inf, high if high < largest else math.inf)
+        if self.replacement is None or self.rejects_missing:
+            return Number(self.name, self._builder, x, may_be_missing=not self.rejects_missing)
+        replacement = mining.number("missingValueReplacement")
+        if not low <= replacement <= high:  # PMML does not clip it, and nnspec would.
+            raise mining.unsupported("has a missingValueReplacement outside its lowValue and highValue")
+        return Number(self.name, self._builder, self._builder.fill_missing(x, [replacement]), may_be_missing=False)
 
     def _has_invalid_numbers(self) -> bool:
         margins = [

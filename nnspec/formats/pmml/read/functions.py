@@ -6,10 +6,10 @@ import math
 
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.read import values
-from nnspec.formats.pmml.read.values import Curve, Inexpressible, Table, Value, numeric
+from nnspec.formats.pmml.read.values import Inexpressible, Number, Result, Table, numeric
 
 
-def apply(function: str, operands: list[Value], maps_missing: bool) -> Value:
+def apply(function: str, operands: list[Result], maps_missing: bool) -> Result:
     """`maps_missing` says that the caller replaces the result whenever an operand is missing."""
     if function in ("sum", "avg", "min", "max", "product") and not maps_missing:
         # Some evaluators skip the missing operands of these, and others give a missing result.
@@ -36,5 +36,5 @@ def apply(function: str, operands: list[Value], maps_missing: bool) -> Value:
     raise Inexpressible(f"applies the function {quote(function)} in a way that is not scaling or clipping")
 
 
-def _undecided(value: Value) -> Value:
-    return values.fill(value, math.nan) if isinstance(value, Curve | Table) else value
+def _undecided(value: Result) -> Result:
+    return values.fill(value, math.nan) if isinstance(value, Number | Table) else value

@@ -1,121 +1,94 @@
-"""From PMML's input neurons, each any expression, to input columns and the weights that read them."""
+"""From PMML's input neurons, each any expression, to the builder's values."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterator
 
-import numpy as np
-
-from nnspec import limits
-from nnspec.core.columns import Input, Label
-from nnspec.diagnostics import quote
+from nnspec.core.build import Builder, Value
+from nnspec.core.columns import Label
+from nnspec.diagnostics import listing, quote
+from nnspec.formats.pmml.read.expressions import Expressions
 from nnspec.formats.pmml.read.fields import Field
-from nnspec.formats.pmml.read.tree import Element
-from nnspec.formats.pmml.read.values import MISSING, Curve, Inexpressible, Scalar, Table, Value, numeric, terms
-from nnspec.program.arrays import Array
+from nnspec.formats.pmml.read.tree import Element, by_name
+from nnspec.formats.pmml.read.values import MISSING, Inexpressible, Number, Result, Table, numeric, terms
 
 
-@dataclass
-class Wiring:
-    """Each of PMML's input neurons as a sum over ours, plus a constant."""
+def read_inputs(
+    builder: Builder, root: Element, data: dict[str, Element], derived: dict[str, Element], notes: list[str]
+) -> Value:
+    """A value for each NeuralInput."""
+    model = root.one("NeuralNetwork")
+    mining = by_name(model.one("MiningSchema").children)
+    active = [name for name in data if name in mining and mining[name].get("usageType") in (None, "active")]
+    columns = {name: builder.inputs([name]) for name in active}
+    compared: dict[str, list[str]] = {}
+    for name, text in _comparisons(root):
+        compared.setdefault(name, []).append(text)
+    fields: dict[str, Field] = {}
 
-    constants: list[float]
-    columns: list[Input] = field(default_factory=list)
-    links: list[tuple[int, int, float]] = field(default_factory=list)
-    """Their neuron, our neuron, and the factor."""
-    width: int = 0
+    def field(element: Element, name: str) -> Field:
+        if name not in columns:
+            raise element.damaged("names neither an active field of the <MiningSchema> nor a derived one")
+        if name not in fields:
+            fields[name] = Field(builder, columns[name], data[name], mining[name], compared.get(name, []))
+        return fields[name]
 
-    @property
-    def changes_numbers(self) -> bool:
-        targets = {ours for _, ours, _ in self.links}
-        return any(self.constants) or len(targets) < len(self.links) or any(link[2] != 1 for link in self.links)
+    expressions = Expressions(builder, derived, field)
+    neurons = {neuron: expressions.derive(neuron.one("DerivedField")) for neuron in model.members("NeuralInput")}
+    uses = Counter(term.field for result in neurons.values() for term in terms(result))
+    if not uses:
+        raise model.damaged("reads no field")
+    tables: dict[str, list[tuple[Element, Table]]] = {}
+    for neuron, result in neurons.items():
+        for term in terms(result):
+            if isinstance(term, Table):
+                tables.setdefault(term.field, []).append((neuron, term))
+    indicators = {}
+    for name, own in tables.items():
+        column = builder.fill_missing(columns[name], [_stand_in(fields[name], own)])
+        indicators[name] = builder.one_hot(column, list(fields[name].categories))
 
-    def rewire(self, weights: Array, bias: Array) -> tuple[Array, Array]:
-        """The first layer's numbers, for our input neurons."""
-        limits.check_network(1, len(weights) * max(self.width, len(self.links)))
-        theirs, ours, factors = (np.array(part) for part in zip(*self.links, strict=True))
-        result = np.zeros((self.width, len(weights)))
-        result[ours] = -0.0  # Adding to this changes no number, not even -0.0.
-        np.add.at(result, ours, weights.T[theirs] * factors[:, None])
-        return result.T, bias + (weights * self.constants).sum(axis=1) if any(self.constants) else bias
+    findings = {"left out {}, which the network never reads": [name for name in active if name not in fields]}
+    for name in filter(fields.__contains__, active):
+        for text in fields[name].differences():
+            findings.setdefault(text, []).append(name)
+    notes += [text.format(listing(names)) for text, names in findings.items() if names]
+    return builder.concatenate([_neuron(builder, *pair, uses, indicators) for pair in neurons.items()])
 
 
-@dataclass(frozen=True)
-class _Use:
-    neuron: int
-    element: Element
-
-
-def wire(neurons: list[tuple[Element, Value]], fields: list[Field]) -> Wiring:
-    """`fields` are those that the neurons read, in the order that the columns take."""
-    wiring = Wiring([0.0] * len(neurons))
-    curves: dict[str, list[tuple[_Use, Curve]]] = {}
-    tables: dict[str, list[tuple[_Use, Table]]] = {}
-    for index, (element, value) in enumerate(neurons):
-        use = _Use(index, element)
-        if not terms(value):
-            wiring.constants[index] = _number(use, value)
-        for term in terms(value):
-            if isinstance(term, Curve):
-                curves.setdefault(term.column.name, []).append((use, term))
-            else:
-                tables.setdefault(term.field, []).append((use, term))
-    for source in fields:
-        if source.name in curves:
-            wiring.columns.append(_numeric_column(source, curves[source.name], wiring))
-        elif source.name in tables:
-            wiring.columns.append(_categorical_column(source, tables[source.name], wiring))
+def _neuron(
+    builder: Builder, neuron: Element, result: Result, uses: Counter[str], indicators: dict[str, Value]
+) -> Value:
+    """The weighted sum of columns and indicators that an input neuron is."""
+    if not terms(result):
+        return builder.constant([_number(neuron, result)])
+    values, weights, constant = [], [], 0.0
+    for term in terms(result):
+        if isinstance(term, Number) and uses[term.field] == 1 and term.gain:
+            values.append(term.whole)
+            weights.append(1.0)
+        elif isinstance(term, Number):
+            values.append(term.value)
+            weights.append(term.gain)
+            constant += term.shift
         else:
-            continue
-        wiring.width += wiring.columns[-1].width
-    return wiring
+            # The default needs a number only if some category takes it.
+            base = _number(neuron, term.default) if len(term.values) <= len(indicators[term.field]) else 0.0
+            entries = {key: _number(neuron, entry) - base for key, entry in term.values.items() if key != MISSING}
+            values.append(indicators[term.field][list(entries) or [0]])
+            weights += entries.values() or [0.0]
+            constant += base
+    if weights == [1.0] and not constant:
+        return values[0]
+    return builder.linear(builder.concatenate(values), [weights], [constant])
 
 
-def _numeric_column(source: Field, uses: list[tuple[_Use, Curve]], wiring: Wiring) -> Input:
-    if len(uses) == 1:
-        uses = [(uses[0][0], uses[0][1].absorbed())]
-    column = uses[0][1].column
-    for use, curve in uses:
-        other = curve.column
-        if (other.clip, other.points) != (column.clip, column.points):
-            raise use.element.unsupported(f"clips or bends {quote(source.name)} in a second way")
-        if other.scale == 0:
-            raise use.element.unsupported(f"scales {quote(source.name)} past the range of numbers")
-        wiring.links.append((use.neuron, wiring.width, curve.gain * (column.scale / other.scale)))
-        wiring.constants[use.neuron] += curve.shift + curve.gain * (column.offset - other.offset) / other.scale
-    results = [curve.missing for _, curve in uses if curve.missing is not None and not math.isnan(curve.missing)]
-    if len(results) < len(uses):
-        return column
-    # Our stand-in is a raw value, so it must give every neuron what PMML gives it for a missing one.
-    candidates = [] if source.replacement is None else [float(source.replacement)]
-    candidates += [curve.raw(result) for (_, curve), result in zip(uses, results, strict=True) if curve.gain][:1]
-    for raw in [*candidates, 0.0]:
-        pairs = ((curve.at(raw), result) for (_, curve), result in zip(uses, results, strict=True))
-        if all(math.isclose(got, want, rel_tol=1e-12, abs_tol=1e-12) for got, want in pairs):
-            return replace(column, missing=raw)
-    raise uses[0][0].element.unsupported(_unmatched(source))
-
-
-def _categorical_column(source: Field, uses: list[tuple[_Use, Table]], wiring: Wiring) -> Input:
-    labels = list(source.categories)
-    for use, table in uses:
-        # The default needs a number only if some category takes it.
-        base = _number(use, table.default) if len(table.values) <= len(labels) else 0.0
-        wiring.constants[use.neuron] += base
-        for position, entry in table.values.items():
-            if position != MISSING:
-                wiring.links.append((use.neuron, wiring.width + position, _number(use, entry) - base))
-    if all(table.values.keys() == {MISSING} for _, table in uses):
-        wiring.links.append((uses[0][0].neuron, wiring.width, 0.0))
-    return Input(source.name, categories=tuple(labels), missing=_stand_in(source, uses, labels))
-
-
-def _stand_in(source: Field, uses: list[tuple[_Use, Table]], labels: list[Label]) -> Label | None:
+def _stand_in(field: Field, uses: list[tuple[Element, Table]]) -> Label | None:
     """The category that gives every neuron what PMML gives it for a missing cell."""
-    fitting = set(range(len(labels)))
+    fitting = set(field.categories.values())
     results = [table.values[MISSING] for _, table in uses]
-    if any(result is None or result != result for result in results):
+    if field.rejects_missing or any(result is None or result != result for result in results):
         return None
     for (_, table), result in zip(uses, results, strict=True):
         if table.default == result:
@@ -123,16 +96,26 @@ def _stand_in(source: Field, uses: list[tuple[_Use, Table]], labels: list[Label]
         else:
             fitting.intersection_update([key for key, entry in table.values.items() if entry == result])
     if not fitting:
-        raise uses[0][0].element.unsupported(_unmatched(source))
-    return labels[source.missing_position if source.missing_position in fitting else min(fitting)]
+        reason = f"treats a missing {quote(field.name)} unlike any of its values"
+        raise uses[0][0].unsupported(f"{reason} (mapMissingTo or missingValueReplacement)")
+    return list(field.categories)[field.missing_position if field.missing_position in fitting else min(fitting)]
 
 
-def _unmatched(source: Field) -> str:
-    return f"treats a missing {quote(source.name)} unlike any of its values (mapMissingTo or missingValueReplacement)"
+def _comparisons(element: Element) -> Iterator[tuple[str, str]]:
+    """The values that expressions look for, by field. They stand in for a list that the field may lack."""
+    if element.tag == "NormDiscrete":
+        yield element["field"], element["value"]
+    elif element.tag == "MapValues":
+        for pair in element.all("FieldColumnPair")[:1]:
+            for cell in element.all("InlineTable", "row", pair["column"].rpartition(":")[2]):
+                yield pair["field"], cell.text
+    elif element.tag != "NeuralLayer":
+        for child in element.children:
+            yield from _comparisons(child)
 
 
-def _number(use: _Use, value: Value | Scalar) -> float:
+def _number(neuron: Element, result: Result) -> float:
     try:
-        return numeric(value)
+        return numeric(result)
     except Inexpressible:
-        raise use.element.unsupported("gets text or a missing value for some valid input") from None
+        raise neuron.unsupported("gets text or a missing value for some valid input") from None

@@ -24,10 +24,6 @@ class Dense:
     chains: list[Chain]
     """One for each neuron. An empty one passes the sum on."""
 
-    @property
-    def is_layer_wide(self) -> bool:
-        return any(step.layer_wide for step in self.chains[0])
-
 
 @dataclass
 class _Part:
@@ -141,19 +137,6 @@ def _part(layer: Element, model: Element) -> _Part:
     else:
         function = Activation("sine" if name == "cosine" else ACTIVATIONS[name])
     method = owner("normalizationMethod").choice("normalizationMethod", "none", ("none", "softmax", "simplemax"))
-    functions = [function] * (name != "identity") + ([] if method == "none" else [Activation(method)])
+    functions = [] if name == "identity" else [function]
+    functions += [] if method == "none" else [Activation(method)]
     return _Part(neurons, tuple(functions), math.pi / 2 if name == "cosine" else 0.0)
-
-
-def selected(layers: list[Dense], positions: list[int]) -> list[Dense]:
-    """The network whose outputs are these neurons of the last layer."""
-    last = layers[-1]
-    size = len(last.bias)
-    if positions == list(range(size)):
-        return layers
-    if not last.is_layer_wide or sorted(positions) == list(range(size)):
-        limits.check_network(1, len(positions) * last.weights.shape[1])
-        return [*layers[:-1], Dense(last.weights[positions], last.bias[positions], [last.chains[i] for i in positions])]
-    limits.check_network(1, len(positions) * size)
-    picks = np.equal.outer(positions, np.arange(size)).astype(np.float64)
-    return [*layers, Dense(picks, np.zeros(len(positions)), [()] * len(positions))]

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnspec.core.columns import Label, Output
+from nnspec.core.build import Builder, Value
+from nnspec.core.columns import Input, Label
 from nnspec.diagnostics import listing, quote
 from nnspec.formats.pmml.read.expressions import Expressions, expression_of
 from nnspec.formats.pmml.read.fields import Field, label
 from nnspec.formats.pmml.read.tree import Element
-from nnspec.formats.pmml.read.values import Curve
+from nnspec.formats.pmml.read.values import Number
 
 # These report on the prediction without changing it.
 _REPORTS = (
     "predictedValue", "predictedDisplayValue", "probability", "confidence", "affinity", "entityId", "residual",
     "standardError", "standardDeviation", "warning", "report", "x-report",
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Result:
-    column: Output
-    low: float
-    high: float
-    """The bounds of the neuron's value."""
 
 
 def check_output_fields(model: Element) -> None:
@@ -56,48 +48,53 @@ def classes(outputs: list[Element], data: dict[str, Element], derived: dict[str,
 
 
 def results(
-    model: Element, outputs: list[Element], data: dict[str, Element], derived: dict[str, Element]
-) -> list[Result]:
-    """An output's expression leads from the raw value to the neuron's, just like `Output`'s scaling."""
+    builder: Builder, x: Value, model: Element, data: dict[str, Element], derived: dict[str, Element]
+) -> tuple[Value, list[str]]:
+    """The raw outputs for the neurons' values x, and their names."""
+    outputs = model.members("NeuralOutput")
+    # An output's expression leads from the raw value to the neuron's, like an input's. So read it as one, and reverse.
+    scratch = Builder()
 
     def plain_field(element: Element, name: str) -> Field:
         if name not in data:
             raise element.damaged("names no field")
         # What the schema says about a target's valid values applies to training.
         bare = Element("DataField", {"name": name, "optype": "continuous"}, data[name].line)
-        return Field(bare, bare, [])
+        return Field(scratch, scratch.inputs([name]), bare, bare, [])
 
-    expressions = Expressions(derived, plain_field)
+    expressions = Expressions(scratch, derived, plain_field)
     targets: dict[str | None, Element] = {}
     for target in model.all("Targets", "Target"):
         if targets.setdefault(target.get("field"), target) is not target or (
             len(outputs) > 1 and not target.get("field")
         ):
             raise target.damaged("needs a field of its own")
-    found = []
+    columns, own = [], []
     for output in outputs:
-        value = expressions.derive(output.one("DerivedField"))
-        if not isinstance(value, Curve) or value.gain == 0:
+        result = expressions.derive(output.one("DerivedField"))
+        column = scratch.as_input(result.whole) if isinstance(result, Number) else None
+        if column is None:
             raise output.unsupported("has an expression that cannot be reversed")
-        scaling = value.absorbed().column
-        column = Output(scaling.name, scaling.offset, scaling.scale, scaling.points)
-        own = targets.pop(column.name, None) or targets.pop(None, None)
-        found.append(_targeted(column, scaling.bounds, own or Element("Target", {}, output.line)))
+        columns.append(column)
+        own.append(targets.pop(column.name, None) or targets.pop(None, None) or Element("Target", {}, output.line))
     for target in targets.values():
         raise target.damaged("names no output of the network")
-    return found
+    # After the expression's own clip, a Target clips the raw value and then rescales it.
+    x = builder.clip(x, *np.transpose(list(map(_neuron_bounds, columns, own))))
+    values = [_reversed(builder, x[i], column, own[i]) for i, column in enumerate(columns)]
+    return builder.concatenate(values), [column.name for column in columns]
 
 
-def _targeted(column: Output, clip: tuple[float, float], target: Element) -> Result:
-    """After the expression's own `clip`, a Target clips the raw value and then rescales it."""
+def _neuron_bounds(column: Input, target: Element) -> list[float]:
+    least, most = target.number("min", -math.inf), target.number("max", math.inf)
+    if least > most or target.number("rescaleFactor", 1.0) == 0:
+        raise target.damaged("has a min above its max, or a rescaleFactor of 0")
+    return sorted(column.to_scaled(np.clip(column.bounds, least, most)).tolist())
+
+
+def _reversed(builder: Builder, x: Value, column: Input, target: Element) -> Value:
     if "castInteger" in target.attributes:
         raise target.unsupported("rounds the result (castInteger)")
-    least, most = target.number("min", -math.inf), target.number("max", math.inf)
-    factor, constant = target.number("rescaleFactor", 1.0), target.number("rescaleConstant", 0.0)
-    if least > most or factor == 0:
-        raise target.damaged("has a min above its max, or a rescaleFactor of 0")
-    low, high = sorted(column.to_scaled(np.clip(clip, least, most)).tolist())
-    if column.points:
-        points = tuple(sorted((raw * factor + constant, scaled) for raw, scaled in column.points))
-        return Result(replace(column, points=points), low, high)
-    return Result(replace(column, offset=column.offset * factor + constant, scale=column.scale * factor), low, high)
+    builder.refuse = target.unsupported
+    x = builder.points(x, column.inverse_points) if column.points else builder.affine(x, column.scale, column.offset)
+    return builder.affine(x, target.number("rescaleFactor", 1.0), target.number("rescaleConstant", 0.0))

@@ -39,6 +39,13 @@ class Element:
             raise self.damaged(f"needs one <{tag}>, but has {len(found)}")
         return found[0]
 
+    def members(self, tag: str) -> list[Element]:
+        """Such as each NeuralInput of the NeuralInputs."""
+        group = self.one(f"{tag}s")
+        if not group.children:
+            raise group.damaged(f"has no <{tag}>")
+        return group.children
+
     def get(self, key: str) -> str | None:
         return self.attributes.get(key)
 
@@ -81,6 +88,14 @@ class Neuron(Element):
         super().__init__(tag, attributes, line)
         self.sources: list[str] = []
         self.weights = array("d")
+
+
+def by_name(elements: list[Element]) -> dict[str, Element]:
+    named: dict[str, Element] = {}
+    for element in elements:
+        if named.setdefault(element["name"], element) is not element:
+            raise element.damaged(f"has the name of the field on line {named[element['name']].line}")
+    return named
 
 
 def as_number(text: str) -> float | None:
