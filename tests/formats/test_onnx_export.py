@@ -1,25 +1,26 @@
 import math
+from functools import reduce
+from operator import add
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from formats.export_support import finite_probes, random_model
 from support import random_network, run, run_process
 
 import nnspec
-from nnspec import Layer, Network, NnspecError
+from nnspec import Layer, Network
 from nnspec.core.columns import Input, Output
-from nnspec.core.probes import all_probes
 from nnspec.files import Source
 from nnspec.formats.onnx import read, write
-from nnspec.formats.onnx.write.graph import SPELLINGS
-from nnspec.program.functions import FUNCTIONS
+from nnspec.program.functions import FUNCTIONS, TRANSFORMS
 
 PRECISIONS = ["float64", "float32"]
 NAMES = [name for name in FUNCTIONS if name != "piecewise"]
 TUNED = [
+    {"function": "piecewise", "points": [[-1, 2], [0.1, 0.5], [1, 3]], "outside": [-7, 3]},
+    {"function": "layer_norm", "epsilon": 0.1},
     {"function": "clamp", "min": -0.3, "max": 0.7},
     {"function": "step", "at": 0.1, "low": -2.0, "high": 0.3, "inclusive": True},
     {"function": "leaky_relu", "alpha": 0.1},
@@ -49,15 +50,14 @@ def in_onnxruntime(data, net, cells):
 
 
 def check(net):
-    """The export computes the network in onnxruntime, and so does what it reads back as. Returns the latter."""
+    """The export computes the network in onnxruntime, and reads back as the same network."""
     exported = write(net, "")
-    cells = all_probes(net, 30).astype(np.float32).astype(np.float64)
-    want = net.evaluator().run(cells)
+    cells, _ = finite_probes(net, 30)
+    cells = cells.astype(net.precision).astype(np.float64)
     tolerance = 1e-4 if exported.float32 else 1e-11
-    np.testing.assert_allclose(in_onnxruntime(exported.data, net, cells), want, tolerance, tolerance)
-    copy = read(Source(exported.data, "model.onnx")).network
-    np.testing.assert_allclose(copy.evaluator().run(cells), want, tolerance, tolerance)
-    return copy
+    got = in_onnxruntime(exported.data, net, cells)
+    np.testing.assert_allclose(got, net.evaluator().run(cells), tolerance, tolerance)
+    assert read(Source(exported.data, "model.onnx")).network == net
 
 
 def with_columns(precision, inputs=COLUMNS, outputs=OUTPUTS):
@@ -67,26 +67,20 @@ def with_columns(precision, inputs=COLUMNS, outputs=OUTPUTS):
     return random_network(topology, inputs=columns, outputs=outputs, precision=precision)
 
 
-def test_every_function_but_piecewise_has_a_spelling():
-    assert {*SPELLINGS, "mean"} == set(NAMES)
-
-
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("sharpness", [1.0, -0.7])
 @pytest.mark.parametrize("spec", [{"function": name} for name in NAMES] + TUNED, ids=str)
 def test_activations(spec, sharpness, precision, tmp_path):
     spec = {**spec, "sharpness": sharpness}
     net = random_network([3, 5, 4], ["exp", spec] if spec["function"] == "simplemax" else spec, precision=precision)
-    copy = check(net)
-    if spec["function"] not in ("identity", "mean"):  # These are plain scaling, which the reader folds.
-        assert [a.weights.tolist() for a in copy.layers] == [a.weights.tolist() for a in net.layers]
+    check(net)
     notes = nnspec.save(net, tmp_path / "model.onnx")
     assert notes[-1].startswith("compared with the onnx reference evaluator")
     assert not any("written in float64" in note for note in notes)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("name", ["softplus", "elu", "silu", "sigmoid", "softmax", "log_softmax", "gelu", "softsign"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("exp", "sine")])
 def test_large_sums_do_not_overflow(name, precision, tmp_path):
     net = Network([Layer([[2000.0], [-1500.0]], None, name)], precision=precision)
     check(net)
@@ -99,14 +93,13 @@ def test_neurons_with_their_own_activations(precision):
     own = {0: "relu", 2: ["sine", {"function": "sigmoid", "sharpness": 3.0}], 3: "identity", 5: "relu"}
     layers = [net.layers[0].replace(overrides=own), net.layers[1].replace(overrides={1: "identity"})]
     net = net.replace(layers=layers, outputs=[Output(offset=1.0, scale=2.0)] * 3)
-    assert check(net) == net
+    check(net)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_columns(precision, tmp_path):
     net = with_columns(precision)
-    copy = check(net)
-    assert copy == net if precision == "float64" else copy.layers == net.layers
+    check(net)
     notes = nnspec.save(net, tmp_path / "model.onnx")
     assert notes[0] == "pass 'in 4', 'in 5' as the category's position, counted from 0"
     assert notes[-1].startswith("compared with the onnx reference evaluator")
@@ -127,7 +120,7 @@ def test_names_and_classes_come_back(outputs, labels):
     text = {"name": "é\n\0'", "description": "two\nlines", "metadata": {"b": [1, None], "a": 0.1}}
     net = random_network([2, 2, outputs], "sigmoid", inputs=[Input('a "b"'), Input("ü")], **labels, **text)
     net = net.replace(layers=[net.layers[0].replace(name="first", names=["p", "q"]), net.layers[1]])
-    assert check(net) == net
+    check(net)
 
 
 def test_awkward_numbers_come_back_bit_for_bit():
@@ -136,11 +129,51 @@ def test_awkward_numbers_come_back_bit_for_bit():
     assert copy.layers[0].weights.tobytes() == weights.tobytes()
 
 
-def test_piecewise_is_refused(tmp_path):
-    net = random_network([2, 2], {"function": "piecewise", "points": [[0, 0], [1, 1]]})
-    with pytest.raises(NnspecError, match="output uses the piecewise function"):
-        nnspec.save(net, tmp_path / "model.onnx")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("spec", [{"function": name} for name in NAMES] + TUNED, ids=str)
+def test_nan_reaches_the_output_in_the_runtime(spec, precision):
+    net = random_network([2, 3], spec, inputs=[Input(clip=(-1, 1)), Input()], precision=precision)
+    for rows in (1, 40):  # onnxruntime has other code for whole vectors.
+        assert np.isnan(in_onnxruntime(write(net, "").data, net, np.array([[np.nan, 0.5]] * rows))).all()
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_transforms_keep_their_digits_and_their_domains(transform):
+    spec = {"function": transform, "lambda": -0.5} if TRANSFORMS[transform].parameters else transform
+    cells = np.array([[-3, -1, -0.5, -1e-12, 0, 1e-300, 1e-9, 0.4, 1 + 1e-9, 2, 5, 300]]).T
+    for columns in ({"inputs": [Input(transform=spec)]}, {"outputs": [Output(transform=spec)]}):
+        net = Network([Layer([[1.0]], None, "identity")], **columns)
+        got = in_onnxruntime(write(net, "").data, net, cells)
+        np.testing.assert_allclose(got, net.evaluator().run(cells), rtol=1e-13)
+
+
+def test_any_other_position_is_the_unknown_category():
+    net = Network([Layer([[1, 2, 3]], None, "identity")], inputs=[Input(categories=(True, False, "x"), unknown=False)])
+    assert in_onnxruntime(write(net, "").data, net, np.c_[[0, 1, 2, 3, -1]]).ravel().tolist() == [1, 2, 3, 2, 2]
+
+
+def test_a_tie_falls_as_in_python():
+    rng = np.random.default_rng(0)
+    tenths, row = rng.integers(1, 30, (60, 5)), np.array([3, 7, 11, 13, 9])
+    net = Network([Layer(tenths / 10, -(tenths @ row) / 100, "step")])
+    want = [
+        float(reduce(add, own * (row / 10)) + t > 0) for own, t in zip(tenths / 10, -(tenths @ row) / 100, strict=True)
+    ]
+    assert in_onnxruntime(write(net, "").data, net, np.array([row / 10] * 9)).tolist() == [want] * 9
+
+
+def test_many_points_take_few_nodes():
+    xs = np.arange(10_000.0)
+    net = Network([Layer([[1.0]], None, "identity")], inputs=[Input(points=np.c_[xs, np.sqrt(xs)])])
+    data, cells = write(net, "").data, np.array([0, 0.5, 4095, 4096.5, 8191.5, 9998.5, 9999])
+    assert len(onnx.load_from_string(data).graph.node) < 100
+    np.testing.assert_allclose(in_onnxruntime(data, net, cells[:, None])[:, 0], np.interp(cells, xs, np.sqrt(xs)))
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_float64_comes_with_a_note_for_opencv(precision):
+    notes = " ".join(write(random_network([1, 1], precision=precision), "").notes)
+    assert ("OpenCV 5 miscomputes; for that runtime, add --precision float32" in notes) == (precision == "float64")
 
 
 @pytest.mark.parametrize("column", [{"offset": 1.7e9 + 0.5, "scale": 100.0}, {"offset": 1e50, "scale": 1e50}])
@@ -158,31 +191,10 @@ def test_the_same_bytes_from_another_process_and_name(tmp_path, monkeypatch):
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
 
 
-def chains(names):
-    specs = st.sampled_from([{"function": name} for name in names] + TUNED)
-    sharpened = st.builds(lambda spec, k: {**spec, "sharpness": k}, specs, st.sampled_from([1.0, 1.0, 0.5, -1.3]))
-    return st.lists(sharpened, min_size=1, max_size=3)
-
-
-@st.composite
-def networks(draw):
-    # exp and simplemax magnify rounding without bound, so a fixed tolerance would say nothing about them.
-    tame = [name for name in NAMES if name not in ("exp", "simplemax")]
-    single = [name for name in tame if not FUNCTIONS[name].layer_wide]
-    inputs = [Input(**column) for column in draw(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=4))]
-    sizes = draw(st.lists(st.integers(1, 4), min_size=1, max_size=3))
-    layers = []
-    for layer in random_network([sum(column.width for column in inputs), *sizes], seed=draw(st.integers(0, 99))).layers:
-        own = draw(st.dictionaries(st.integers(0, layer.size - 1), chains(single), max_size=2))
-        layers.append(layer.replace(activation=draw(chains(single if own else tame)), overrides=own))
-    outputs = [Output(**draw(st.sampled_from(OUTPUTS))) for _ in range(sizes[-1])]
-    return Network(layers, inputs=inputs, outputs=outputs, precision=draw(st.sampled_from(PRECISIONS)))
-
-
-@settings(max_examples=80, derandomize=True, deadline=None, database=None)
-@given(networks())
-def test_an_export_evaluates_like_its_source(net):
-    check(net)
+@pytest.mark.parametrize("seed", range(80))
+def test_an_export_evaluates_like_its_source(seed):
+    # These magnify rounding without bound, so a fixed tolerance would say nothing about them.
+    check(random_model(seed, [name for name in FUNCTIONS if name not in ("exp", "simplemax")]))
 
 
 def test_a_float64_gelu_keeps_its_digits():
@@ -190,10 +202,3 @@ def test_a_float64_gelu_keeps_its_digits():
     sums = np.array([*np.linspace(-12, 12, 4001), -1e300, -1e9, 1e9, 1e300])
     want = [u * math.erfc(-u / math.sqrt(2)) / 2 for u in sums]
     np.testing.assert_allclose(in_onnxruntime(write(net, "").data, net, sums[:, None])[:, 0], want, 4e-15, 1e-14)
-
-
-def test_a_function_is_not_taken_for_gelu_by_its_name():
-    model = onnx.load_from_string(write(Network([Layer([[1.0]], None, "gelu")]), "").data)
-    model.functions[0].node[-1].op_type = "Add"
-    with pytest.raises(NnspecError):
-        read(Source(model.SerializeToString(), "model.onnx"))

@@ -1,87 +1,100 @@
-"""A graph under construction, and each activation spelled in its nodes."""
+"""A graph under construction, which is also the back end that spells formulas in ONNX's operators."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from nnspec.core.activations import Activation
-from nnspec.formats.onnx.write.gelu import FLOAT64_GELU
+from nnspec.formats.symbolic import Symbolic
+from nnspec.program.primitives import Math, Points, Value
+
+_OPERATORS = {
+    "+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "neg": "Neg",
+    "<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual",
+}  # fmt: skip
 
 
-class Graph:
-    """Call it to add a node. It returns the name of the node's output."""
+@dataclass(frozen=True, eq=False)
+class Tensor(Symbolic):
+    graph: Graph
+    name: str
 
+    def operate(self, symbol: str, *operands: Value) -> Tensor:
+        return self.graph.node(_OPERATORS[symbol], *operands)
+
+
+def _operator(op: str) -> Callable[..., Value]:
+    return lambda self, *inputs: self.node(op, *inputs)
+
+
+class Graph(Math):
     def __init__(self, precision: str) -> None:
         self.dtype = np.dtype(precision)
         self.type = helper.np_dtype_to_tensor_dtype(self.dtype)
+        self.epsilon = float(np.finfo(self.dtype).eps)
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.width = 0
+        """Of the layer that a formula is being applied to."""
 
-    def __call__(self, op: str, *inputs: ArrayLike, **attributes: Any) -> str:
-        """An input is a tensor's name, or numbers to store in the graph's precision."""
+    def node(self, op: str, *inputs: Tensor | ArrayLike, **attributes: Any) -> Tensor:
+        """Add a node, and return its output. Numbers among the inputs are stored in the graph's precision."""
         name = f"{op.lower()}_{len(self.nodes) + 1}"
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        names = [(x if isinstance(x, Tensor) else self.constant(x)).name for x in inputs]
         self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
-        return name
+        return Tensor(self, name)
 
-    def constant(self, values: ArrayLike, name: str = "", dtype: Any = None) -> str:
+    def constant(self, values: ArrayLike, name: str = "", dtype: Any = None) -> Tensor:
         name = name or f"constant_{len(self.constants) + 1}"
-        with np.errstate(over="ignore"):  # Verification finds the infinity, and the file is made again in float64.
+        with np.errstate(over="ignore"):  # Verification finds an infinity that matters.
             self.constants.append(numpy_helper.from_array(np.asarray(values).astype(dtype or self.dtype), name))
-        return name
+        return Tensor(self, name)
 
-    def columns(self, x: str, positions: ArrayLike) -> str:
-        return self("Gather", x, self.constant(positions, dtype=np.int64), axis=1)
+    def integers(self, values: ArrayLike) -> Tensor:
+        return self.constant(values, dtype=np.int64)
 
-    def activation(self, x: str, activation: Activation, weights: int) -> str:
-        u = x if activation.sharpness == 1 else self("Mul", x, activation.sharpness)
-        if activation.function == "mean":
-            return self("Div", u, weights)
-        spelling = (self.dtype == np.float64 and _IN_FLOAT64.get(activation.function)) or SPELLINGS[activation.function]
-        return (
-            self(spelling, u, **dict(activation.parameters))
-            if isinstance(spelling, str)
-            else spelling(self, u, activation)
-        )
+    def columns(self, x: Tensor, positions: ArrayLike) -> Tensor:
+        return self.node("Gather", x, self.integers(positions), axis=1)
 
+    where, exp, log, sqrt, tanh = map(_operator, ("Where", "Exp", "Log", "Sqrt", "Tanh"))  # type: ignore[assignment]
+    sin, max, min, abs, sigmoid = map(_operator, ("Sin", "Max", "Min", "Abs", "Sigmoid"))  # type: ignore[assignment]
 
-def _step(g: Graph, u: str, a: Activation) -> str:
-    return g("Where", g("GreaterOrEqual" if a["inclusive"] else "Greater", u, a["at"]), a["high"], a["low"])
+    def expm1(self, u: Value) -> Value:
+        return self.tanh(u * 0.5) * (self.exp(u) + 1.0)  # The same, without subtracting nearly equal numbers.
 
+    def log1p(self, u: Value) -> Value:
+        rounded = u + 1.0
+        return self.log(rounded) - self.where(self.abs(u) < 0.5, (rounded - 1.0 - u) / rounded, 0.0)
 
-Spelling = str | Callable[[Graph, str, Activation], str]
-SPELLINGS: dict[str, Spelling] = {
-    "identity": lambda g, u, a: u,
-    "clamp": lambda g, u, a: g("Clip", u, a["min"], a["max"]),
-    "step": _step,
-    "sigmoid": "Sigmoid",
-    "bipolar_sigmoid": lambda g, u, a: g("Tanh", g("Mul", u, 0.5)),
-    "tanh": "Tanh",
-    "exp": "Exp",
-    "sine": "Sin",
-    "softsign": "Softsign",
-    "gaussian": lambda g, u, a: g("Exp", g("Neg", g("Mul", u, u))),
-    "relu": "Relu",
-    "leaky_relu": "LeakyRelu",
-    "elu": "Elu",
-    "gelu": lambda g, u, a: g("Mul", g("Mul", u, g("Add", g("Erf", g("Div", u, math.sqrt(2))), 1)), 0.5),
-    "silu": lambda g, u, a: g("Mul", u, g("Sigmoid", u)),
-    "softplus": "Softplus",
-    "softmax": "Softmax",
-    "log_softmax": "LogSoftmax",
-    "simplemax": lambda g, u, a: g("Div", u, g("ReduceSum", u, g.constant([1], dtype=np.int64))),
-}
-# onnxruntime has the operators for these only for float32, and their attributes are float32 everywhere.
-_IN_FLOAT64: dict[str, Spelling] = {
-    "gelu": lambda g, u, a: g(FLOAT64_GELU.name, u, domain=FLOAT64_GELU.domain),
-    "softsign": lambda g, u, a: g("Div", u, g("Add", g("Abs", u), 1)),
-    "leaky_relu": lambda g, u, a: g("Where", g("Greater", u, 0), u, g("Mul", u, a["alpha"])),
-    "elu": lambda g, u, a: g("Where", g("Greater", u, 0), u, g("Mul", g("Sub", g("Exp", u), 1), a["alpha"])),
-    "softplus": lambda g, u, a: g("Where", g("Greater", u, 40), u, g("Log", g("Add", g("Exp", u), 1))),
-}
+    def normal(self, u: Value) -> Value:
+        if self.dtype == np.float64:  # Runtimes have Erf only for float32.
+            return super().normal(u)
+        return (self.node("Erf", u / sqrt(2)) + 1.0) * 0.5
+
+    def along(self, u: Value, points: Points) -> Value:
+        """A binary search, so that nodes and time grow only with the logarithm of the number of points."""
+        xs, ys = np.array(points).T
+        rounds = (len(points) - 2).bit_length()
+        line = self.integers(0)
+        if rounds:
+            starts = self.constant(np.pad(xs[:-1], (0, 2**rounds - len(xs) + 1), constant_values=np.nan))
+            for bit in reversed(range(rounds)):
+                later = line + self.integers(2**bit)
+                line = self.where(u >= self.node("Gather", starts, later), later, line)
+        x, y, run, rise = (self.node("Gather", table, line) for table in (xs, ys, np.diff(xs), np.diff(ys)))
+        return y + (u - x) / run * rise
+
+    def sum(self, u: Value) -> Value:
+        return self.node("ReduceSum", u, self.integers([1]))
+
+    def largest(self, u: Value) -> Value:
+        return self.node("ReduceMax", u, axes=[1])
+
+    def count(self, u: Value) -> Value:
+        return float(self.width)
