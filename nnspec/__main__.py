@@ -6,8 +6,6 @@ import gc
 def run() -> None:
     # Searching freshly imported modules for garbage, as they load and again at exit, is a sixth of a short run.
     gc.set_threshold(200_000)
-    # glibc keeps freed memory for reuse only up to the largest block that it has seen freed. This one is never touched.
-    bytes(30_000_000)
     from nnspec.cli import main
 
     try:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nnspec.core.definition import Precision
+from nnspec.core.examples import failures
 from nnspec.core.network import Network
-from nnspec.diagnostics import NnspecError, error, in_file, quote
+from nnspec.diagnostics import NnspecError, count, error, in_file, quote
 from nnspec.document.document import Document
 from nnspec.files import STANDARD_STREAM, PathLike, access, output_name, rewrite, write_atomically
 from nnspec.formats import Format, choose_format
 from nnspec.formats.loading import load_file
 from nnspec.formats.rewriting import load_for_rewrite, rewrite_format
 from nnspec.formats.saving import export
+from nnspec.formats.verify import describe_rounding
 
 if TYPE_CHECKING:
     from nnspec.review.update.readings import Reading
@@ -46,19 +50,28 @@ def save(
     return replace_file(Document(net), path, choose_format(path, format, writing=True), force)
 
 
-def replace_file(document: Document, path: PathLike, format: Format, force: bool) -> list[str]:
+def replace_file(
+    document: Document, path: PathLike, format: Format, force: bool, precision: Precision | None = None
+) -> list[str]:
     """Write a document. With `force` the notes list what only the old file had; without, that is an error."""
     lost = _lost_by_replacing(path, format, document)
     if lost and not force:
         advice = "pass force=True to replace it" + (", or update=True to keep those" if format.is_native else "")
         raise error("file-exists", f"saving would lose {lost}", advice, file=os.fspath(path))
-    data, notes = export(document, output_name(path), format)
+    document, notes = _stored_as(document, precision if format.is_native else None)
+    data, checks = export(document, output_name(path), format, precision)
     write_atomically(path, data)
+    notes += checks
     return [*notes, f"replacing {output_name(path)} dropped {lost}"] if lost else notes
 
 
 def update_file(
-    net: Network, path: PathLike, format: str | None, reading: Reading | None, states_scaling: bool
+    net: Network,
+    path: PathLike,
+    format: str | None,
+    reading: Reading | None,
+    states_scaling: bool,
+    precision: Precision | None = None,
 ) -> list[str]:
     from nnspec.review.update import updated
 
@@ -67,10 +80,25 @@ def update_file(
     current = load_for_rewrite(path, format)
     with in_file(current.source.name):
         document, notes = updated(current.document, net, reading, states_scaling)
+    document, rounding = _stored_as(document, precision)
     # That the file reads back as written says nothing about the update, so it goes unreported.
     data, _ = export(document, current.source.name, rewrite_format(current))
     rewrite(path, current.source, data)
-    return notes
+    return notes + rounding
+
+
+def _stored_as(document: Document, precision: Precision | None) -> tuple[Document, list[str]]:
+    old = document.network
+    if precision in (None, old.precision):
+        return document, []
+    net, notes = old.replace(precision=precision), []
+    if net.layers != old.layers:
+        notes.append(describe_rounding(old, net))
+    if missed := len({f.example for f in failures(net)} - {f.example for f in failures(old)}):
+        notes.append(
+            f"rounding makes {count(missed, 'example')} fail: raise `tolerance`, or run `nnspec test --record`"
+        )
+    return replace(document, network=net), notes
 
 
 def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> str:
@@ -92,6 +120,7 @@ def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> str:
     lost = {
         f"comments ({len(comments):,})": comments,
         f"examples ({examples:,})": examples,
+        "properties": {claim.name for claim in before.properties} - {claim.name for claim in after.properties},
         "the description": before.description and not after.description,
         "metadata": before.metadata.keys() - after.metadata.keys(),
     }

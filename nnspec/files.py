@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import io
 import os
 import stat
 import sys
@@ -121,7 +120,7 @@ def atomic_writer(path: PathLike, expected: bytes | None = None) -> Iterator[Bin
         mode = _writable_mode(path) if target.exists() else None
         temporary = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
         try:
-            with io.BufferedWriter(_EagerFile(temporary, "xb")) as stream:
+            with temporary.open("xb") as stream:
                 if mode is not None:
                     temporary.chmod(mode)
                 yield stream
@@ -154,16 +153,6 @@ def _unchanged(path: PathLike, expected: bytes) -> Iterator[None]:
             message = "the file was changed by something else during this run, so it was left as it is"
             raise error("file-access", message, "run the command again", file=os.fspath(path))
         yield
-
-
-class _EagerFile(io.FileIO):
-    """Has the system start storing each large write at once, so that the closing fsync has little to wait for."""
-
-    def write(self, data: Any) -> int:
-        size = super().write(data)
-        if size > 2**16 and hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(self.fileno(), self.tell() - size, size, os.POSIX_FADV_DONTNEED)
-        return size
 
 
 def write_atomically(path: PathLike, data: bytes, expected: bytes | None = None) -> None:

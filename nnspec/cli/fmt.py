@@ -41,8 +41,11 @@ def command(
 
 
 def _show_changes(name: str, old: str, new: str) -> None:
-    from nnspec.review.git import diff_lines
+    from nnspec.review.line_diff import hunks
 
-    hunks = diff_lines(old.encode(), new.encode())
-    for line in [f"--- {name}", f"+++ {name}", *(hunks or ["only the encoding would change, to UTF-8"])]:
-        click.secho(printable(line), fg={"+": "green", "-": "red"}.get(line[:1]))
+    if "\r\n" in new:  # The file keeps these, so they are no part of the change.
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    lines = list(hunks(old, new)) or ["only the encoding or some line ends would change"]
+    colours = {"+": "green", "-": "red"}
+    lines = [f"--- {name}", f"+++ {name}", *lines]
+    click.echo("\n".join(click.style(printable(line), fg=colours.get(line[:1])) for line in lines))

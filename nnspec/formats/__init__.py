@@ -19,10 +19,16 @@ class Format:
     reads: bool = True
     writes: bool = True
     extra: str | None = None
+    options: tuple[str, ...] = ()
+    """The keyword arguments that its `read` or `write` takes, when the user gives them."""
 
     @property
     def is_native(self) -> bool:
         return self.module == "native"
+
+    @property
+    def has_precision(self) -> bool:
+        return self.is_native or self.name in ("onnx", "c")
 
     def load_module(self) -> ModuleType:
         name = f"{__name__}.{self.module}"
@@ -35,10 +41,10 @@ FORMATS = {
         Format("nnspec", (".yaml", ".yml"), "native"),
         Format("json", (".json",), "native"),
         Format("puzzle", (".txt",), "puzzle"),
-        Format("onnx", (".onnx",), "onnx", extra="onnx"),
+        Format("onnx", (".onnx",), "onnx", extra="onnx", options=("graph_outputs",)),
         Format("pmml", (".pmml", ".xml"), "pmml"),
         Format("nnet", (".nnet",), "nnet"),
-        Format("keras", (".keras", ".h5", ".hdf5"), "keras", writes=False, extra="keras"),
+        Format("keras", (".keras", ".h5", ".hdf5"), "keras", writes=False, extra="keras", options=("graph_outputs",)),
         Format("fann", (".net",), "fann", writes=False),
         Format("encog", (".eg",), "encog", writes=False),
         Format("c", (".c",), "c", reads=False),

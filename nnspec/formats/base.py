@@ -6,6 +6,7 @@
     run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
     widen(source) -> Source | None                    optional: a float32 file in float64, for a second such run
 
+`read` and `write` also get those of the table's `options` that the user gave, and `run_reference` gets `read`'s.
 A module refuses with `error("unsupported", ...)`, naming the feature, or `error("damaged-file", ...)`, naming the
 place. The caller refuses keys that it does not carry, adds the file's name, verifies the result and writes it.
 """

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from nnspec.core.checks.warnings import warnings
@@ -11,8 +12,8 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, in_file
 from nnspec.document.document import Document
 from nnspec.document.reader import Reading, check_source, read
-from nnspec.files import PathLike, Source, read_source
-from nnspec.formats import Format, choose_format
+from nnspec.files import PathLike, Source, display_name, read_source
+from nnspec.formats import FORMATS, Format, choose_format
 from nnspec.formats.base import Imported
 
 _FROM_KERAS = "convert the Keras model that it was made from, saved whole as .keras or .h5"
@@ -37,6 +38,8 @@ class Loaded:
     float32: bool = False
     """Whether the source computes in float32."""
     reading: Reading | None = None
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What the reader was given."""
 
     @cached_property
     def document(self) -> Document:
@@ -44,17 +47,29 @@ class Loaded:
         return self.reading.document() if self.reading else Document(self.network)
 
 
-def load(path: PathLike, format: str | None = None) -> Network:
-    """Read and validate a model. Its format is `format`, else the one that the suffix names."""
-    return load_file(path, format).network
+def load(
+    path: PathLike, format: str | None = None, *, graph_outputs: Sequence[str] = (), activations: Sequence[str] = ()
+) -> Network:
+    """Read and validate a model. Its format is `format`, else the one that the suffix names.
+
+    `graph_outputs` picks outputs of an ONNX or Keras model, and `activations` gives those of bare arrays.
+    """
+    return load_file(path, format, graph_outputs=graph_outputs, activations=activations).network
 
 
-def load_file(path: PathLike, format: str | None = None) -> Loaded:
+def load_file(path: PathLike, format: str | None = None, **options: Sequence[str]) -> Loaded:
     chosen = choose_format(path, format)
-    return load_source(read_source(path), chosen)
+    given = {
+        name: (values,) if isinstance(values, str) else tuple(values) for name, values in options.items() if values
+    }
+    for name in given.keys() - chosen.options:
+        takers = " and ".join(each.name for each in FORMATS.values() if name in each.options)
+        message = f"{name.replace('_', ' ')} can be given only for {takers} files"
+        raise error("usage", message, file=display_name(path))
+    return load_source(read_source(path), chosen, **given)
 
 
-def load_source(source: Source, format: Format) -> Loaded:
+def load_source(source: Source, format: Format, **options: Sequence[str]) -> Loaded:
     with in_file(source.name):
         if format.is_native:
             try:
@@ -63,8 +78,8 @@ def load_source(source: Source, format: Format) -> Loaded:
                 _refuse_lookalike(source)
                 raise
             return Loaded(reading.network, format, source, reading=reading)
-        imported: Imported = format.load_module().read(source)
-    return Loaded(imported.network, format, source, imported.notes, imported.float32)
+        imported: Imported = format.load_module().read(source, **options)
+    return Loaded(imported.network, format, source, imported.notes, imported.float32, options=options)
 
 
 def validate(path: PathLike, format: str | None = None) -> list[Diagnostic]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from nnspec.core.definition import Precision
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error, in_file
 from nnspec.document.document import Document
@@ -16,10 +17,15 @@ from nnspec.formats.loading import load_source
 from nnspec.formats.verify import check_export
 
 
-def export(document: Document, name: str, format: Format) -> tuple[bytes, list[str]]:
-    """The content for a file called `name`, and notes on what was checked and what the format left out."""
+def export(
+    document: Document, name: str, format: Format, precision: Precision | None = None
+) -> tuple[bytes, list[str]]:
+    """The content for a file called `name`, and notes on what was checked and what the format left out.
+
+    `precision` is for a foreign format's interface and arithmetic, and is None unless the user asked for one.
+    """
     with in_file(name):
-        return _native(document, format, name) if format.is_native else _foreign(document, format, name)
+        return _native(document, format, name) if format.is_native else _foreign(document, format, name, precision)
 
 
 def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
@@ -32,19 +38,18 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
     return data, [*lost, "read back and compared: identical, largest difference 0"]
 
 
-def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list[str]]:
+def _foreign(document: Document, format: Format, name: str, precision: Precision | None) -> tuple[bytes, list[str]]:
     net = document.network
-    stem = Path(name).stem if name != output_name(STANDARD_STREAM) else ""
     carries = getattr(format.load_module(), "CARRIES", None)
     if carries is not None:
         refuse_uncarried(net, format.name, carries)
-    exported: Exported = format.load_module().write(net, stem)
+    exported = _write(net, format, name, precision)
     try:
         checks = _checks(net, exported, format, name)
     except NnspecError:
-        if not exported.float32 or net.precision != "float32":
+        if precision or not exported.float32:
             raise
-        exported = format.load_module().write(net.replace(precision="float64"), stem)
+        exported = _write(net, format, name, "float64")
         checks = ["written in float64, because float32 arithmetic would change the results"]
         checks += _checks(net, exported, format, name)
     if carries is None:
@@ -55,6 +60,17 @@ def _foreign(document: Document, format: Format, name: str) -> tuple[bytes, list
     lost += ["comments"] if document.comments else []
     listed = [f"{format.name} cannot hold, and so leaves out: {', '.join(lost)}"] if lost else []
     return exported.data, [*exported.notes, *listed, *checks]
+
+
+def _write(net: Network, format: Format, name: str, precision: Precision | None) -> Exported:
+    """A format that takes no `precision` of its own follows the model's."""
+    path = Path("" if name == output_name(STANDARD_STREAM) else name)
+    offered = {"precision": precision, "header": path.suffix.lower() == ".h"}
+    if precision and "precision" not in format.options:
+        net = net.replace(precision=precision)
+    options = {key: value for key, value in offered.items() if value and key in format.options}
+    exported: Exported = format.load_module().write(net, path.stem, **options)
+    return exported
 
 
 def _checks(net: Network, exported: Exported, format: Format, name: str) -> list[str]:

@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from nnspec.core.columns import label_text
+from nnspec.core.examples import floors
 from nnspec.core.network import Network
 from nnspec.core.probes import all_probes
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
@@ -38,6 +40,14 @@ def check_read_back(net: Network, copy: Network, float32: bool) -> str:
     return compare_outputs(net, run, "read back and compared", float32, same_inputs=False)
 
 
+def describe_rounding(net: Network, rounded: Network) -> str:
+    """The user asked for it, so it cannot fail."""
+    cells = _probes(net)
+    with np.errstate(all="ignore"):
+        largest = np.fmax.reduce(np.abs(rounded.evaluator().run(cells) - net.evaluator().run(cells)), axis=None)
+    return f"rounded the weights to float32: on {count(len(cells), 'input')}, an output moved by up to {largest:.2g}"
+
+
 def check_constant_input(net: Network, widened: Network) -> str:
     def run(cells: Array) -> Array:
         return widened.evaluator().run(np.column_stack([cells, np.ones(len(cells))]))
@@ -45,10 +55,10 @@ def check_constant_input(net: Network, widened: Network) -> str:
     return compare_outputs(net, run, "added a last input, which must always be 1; compared with the source", False)
 
 
-def check_reference(net: Network, format: Format, source: Source, float32: bool) -> list[str]:
+def check_reference(net: Network, format: Format, source: Source, float32: bool, **options: object) -> list[str]:
     """Compare an imported network with what the format's own evaluator makes of the file, if there is one."""
     try:
-        return _against_reference(net, format, source, float32, same_inputs=True)
+        return _against_reference(net, format, source, float32, True, **options)
     except NnspecError as failure:
         # Large values that cancel can carry a source past the tolerance by its own rounding, which is no fault of ours.
         module = format.load_module()
@@ -57,26 +67,28 @@ def check_reference(net: Network, format: Format, source: Source, float32: bool)
             raise
         what = f"compared with the {format.name} reference evaluator in float64"
         try:
-            line = compare_outputs(net, partial(module.run_reference, wide, net), what, float32)
+            line = compare_outputs(net, partial(module.run_reference, wide, net, **options), what, float32)
         except (NoReference, NnspecError):
             raise failure from None
         return [f"the source's own float32 rounding exceeds {FLOAT32_TOLERANCE} on some inputs", line]
 
 
-def _against_reference(net: Network, format: Format, source: Source, float32: bool, same_inputs: bool) -> list[str]:
+def _against_reference(
+    net: Network, format: Format, source: Source, float32: bool, same_inputs: bool, **options: object
+) -> list[str]:
     module = None if format.is_native else format.load_module()
     if module is None or not hasattr(module, "run_reference"):
         return []
     what = f"compared with the {format.name} reference evaluator"
     try:
-        return [compare_outputs(net, partial(module.run_reference, source, net), what, float32, same_inputs)]
+        return [compare_outputs(net, partial(module.run_reference, source, net, **options), what, float32, same_inputs)]
     except NoReference as reason:
         return [f"not {what}: {reason}"]
 
 
 def _interface(net: Network) -> object:
-    categories = [list(map(str, column.categories)) for column in net.inputs]
-    return categories, len(net.outputs), list(map(str, net.classes)), net.cutoff
+    categories = [(list(map(label_text, c.categories)), c.position(c.unknown)) for c in net.inputs]
+    return categories, len(net.outputs), list(map(label_text, net.classes)), net.cutoff, net.winner
 
 
 def compare_outputs(
@@ -119,8 +131,8 @@ def _floors(net: Network, want: Array) -> Array:
     largest = np.abs(want).max(axis=0)
     if net.classes:  # A class that never wins is small beside the others, not in units of its own.
         largest[:] = largest.max() if net.cutoff is None else max(largest.max(), abs(net.cutoff))
-    noise = np.array([1e-12 * abs(column.scale) for column in net.outputs])
-    return np.where(largest > noise, np.minimum(largest, 1.0), 1.0)
+    is_more_than_noise = (largest >= 1e-4) | (floors(net, want) < 1)
+    return np.where(is_more_than_noise, np.minimum(largest, 1.0), 1.0)
 
 
 def _rounded(cells: Array) -> Array:

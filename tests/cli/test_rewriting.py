@@ -1,9 +1,11 @@
 """`fmt` and `test`."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
-from support import MODELS, run
+from support import MODELS, random_network, run
 
 import nnspec
 
@@ -114,3 +116,13 @@ def test_add_takes_the_options_of_a_table(model):
 
 def test_a_file_that_cannot_hold_outputs_is_not_told_to_record_them():
     assert "convert" in run("test", MODELS / "puzzle.txt").stdout
+
+
+def test_a_long_diff_is_a_patch_that_git_can_apply(model, tmp_path, monkeypatch):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    canonical = nnspec.dumps(random_network([2, 600, 1]))
+    path = model(canonical.replace("threshold: 0.1", "threshold:  0.1").replace("n77\n", "n77\n\n\n").rstrip())
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["git", "apply", "-p0"], input=run("fmt", "--diff", path.name).stdout.encode(), check=True)
+    assert path.read_text() == canonical

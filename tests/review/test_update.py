@@ -215,3 +215,50 @@ def test_the_advice_on_a_cutoff_that_cannot_be_kept_works(update):
     assert "the activation identity and a `cutoff`" in result.stderr
     _, text = update(linear([[0]], classes=["no", "yes"], cutoff=0), linear([[1]]))
     assert nnspec.loads(text) == linear([[1]], classes=["no", "yes"], cutoff=0)
+
+
+def residual(order, seed, **settings):
+    """Inputs, a block that is added to them, a head on both, and a gain on the head. `order` permutes the columns."""
+    rng = np.random.default_rng(seed)
+    block, skip, head, gain = (rng.normal(size=shape) for shape in ((3, 3), (3, 2), (3, 6), (3, 1)))
+    layers = [
+        Layer(block[order][:, order], None, "tanh", "first"),
+        Layer(skip[order], None, "relu", "second", sources=("inputs", "first"), wiring="one_to_one"),
+        Layer(head[order][:, [*order, *np.add(order, 3)]], None, "tanh", "third", sources=("second", "inputs")),
+        Layer(gain[order], None, "identity", "last", wiring="one_to_one"),
+    ]
+    columns = {"inputs": ["abc"[i] for i in order], "outputs": ["pqr"[i] for i in order]}
+    return Network(layers, **columns | settings)
+
+
+def test_a_graph_is_put_in_the_order_of_the_file_and_takes_its_names(update):
+    text = nnspec.dumps(residual([0, 1, 2], seed=0)).replace("first", "block").replace("second", "sum")
+    new = nnspec.loads(update(text, residual([2, 0, 1], seed=1))[1])
+    assert np.allclose(new([1, -2, 3]), residual([0, 1, 2], seed=1)([1, -2, 3]))
+    assert [layer.sources for layer in new.layers] == [(), ("inputs", "block"), ("sum", "inputs"), ()]
+
+
+def test_a_bare_graph_goes_inside_the_transforms_of_the_file(update):
+    inputs = [Input("a", 1, 2, transform="log", range=(1, 50)), Input("b", range=(-9, 9)), Input("c")]
+    file = residual([0, 1, 2], 0, inputs=inputs, outputs=[Output("p", transform="log10"), "q", "r"])
+    source = residual([0, 1, 2], 1, inputs=[Input("a", 3, 4, range=(0, 1)), Input("b", clip=(-5, 5)), Input("c", 1, 7)])
+    assert update(file, source)[0].exit_code == 2
+    new = nnspec.loads(update(file, source, "bare")[1])
+    p, q, r = source([(np.log(5) - 1) / 2, 2, 3])
+    assert np.allclose(new([5, 2, 3]), [10**p, q, r])
+    assert np.allclose([column.range for column in new.inputs[:2]], [np.exp([1, 3]), (-5, 5)])
+
+
+def test_an_example_whose_category_is_gone_takes_the_one_for_unknown_labels(update):
+    file = linear([[0, 0]], inputs=[Input("c", categories=["r", "other"], unknown="other")], examples=[Example(["r"])])
+    new = nnspec.loads(update(file, linear([[1, 2]], inputs=[Input("c", categories=["g", "Other"])]))[1])
+    assert (new.inputs[0].unknown, new.examples[0].input) == ("other", ("other",))
+
+
+def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
+    file = linear([[1, 1]], properties=[{"name": "up", "rising": {"y1": ["x2"]}}])
+    _, text = update(file, linear([[1, 2]], inputs=["a", "b"], outputs=["y"]))
+    assert nnspec.loads(text).properties[0].rising == {"y": ("b",)}
+    result, after = update(text, linear([[1]], inputs=["a"], outputs=["y"]))
+    assert (result.exit_code, after) == (1, text)
+    assert "'up' names 'b'" in result.stderr

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnspec.core.examples import failures
+from nnspec.core.keys import KEYS, same
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
 from nnspec.diagnostics import NnspecError, count, error
@@ -38,6 +39,9 @@ def updated(
     alignment = with_names_of(old, filled.network, arranged)
     net = alignment.new
     notes = [*arranged.notes, *filled.notes]
+    own = [key for key in KEYS["model"] if key.update == "target" and key.is_set(source)]
+    if ignored := [key.name for key in own if not same(key.value(source), key.value(old))]:
+        notes.append(f"did not take the source's {', '.join(ignored)}")
     if missed := len({failure.example for failure in failures(net)}):
         notes.append(
             f"the new numbers fail {missed:,} of {count(len(net.examples), 'example')}: "

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nnspec.core.columns import Column, Input
+from nnspec.core.columns import Cell, Column, Input, Label, label_text
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
@@ -33,7 +33,7 @@ class Arranged:
 
 def arrange(old: Network, source: Network) -> Arranged:
     notes: list[str] = []
-    source = source.replace(examples=())
+    source = source.replace(examples=(), properties=())
     file_is_named, source_is_named = (not has_default_names(net.inputs) for net in (old, source))
     if not source_is_named and not any(column.categories for column in source.inputs):
         source = _grouped_like(old, source)
@@ -80,7 +80,9 @@ def _grouped_like(old: Network, source: Network) -> Network:
             Input(categories=column.categories) if column.categories else replace(source.inputs[start], name="")
         )
         for slot in range(start, start + len(column.categories)):
-            ends[slot] = source.inputs[slot].to_scaled(np.clip(ends[slot], *source.inputs[slot].bounds))
+            neuron = source.inputs[slot]
+            clipped = np.clip(ends[slot], *neuron.bounds)
+            ends[slot] = neuron.to_scaled(neuron.transform.apply(clipped) if neuron.transform else clipped)
     return fold_inputs(source, inputs, ends[:, 0], ends[:, 1] - ends[:, 0])
 
 
@@ -104,11 +106,12 @@ def _in_terms_of(old: Input, column: Input, notes: list[str]) -> tuple[Input, li
     if not len(pairing.old):
         raise _differing(f"categories of {quote(old.name)}", old.categories, column.categories, pairing)
     notes += _set_changes("category", f" of {quote(old.name)}", old.categories, column.categories, pairing)
-    spelling = {label: label for label in column.categories}
+    spelling: dict[Cell, Label] = {label: label for label in column.categories}
     spelling |= {column.categories[j]: old.categories[i] for i, j in pairing.pairs()}
     order = [*pairing.new.tolist(), *pairing.added.tolist()]
     categories = tuple(spelling[column.categories[position]] for position in order)
-    return replace(column, categories=categories, missing=spelling.get(column.missing)), order
+    missing, unknown = spelling.get(column.missing), spelling.get(column.unknown)
+    return replace(column, categories=categories, missing=missing, unknown=unknown), order
 
 
 def _match_outputs(old: Network, source: Network) -> list[int]:
@@ -144,8 +147,9 @@ def _names(columns: Sequence[Column]) -> list[str]:
 
 def _by_name(old: Sequence[object], source: Sequence[object]) -> Pairing:
     pairing = Pairing(len(old), len(source))
-    pairing.link_by([str(name) for name in old], [str(name) for name in source])
-    pairing.link_by([fold(str(name)) for name in old], [fold(str(name)) for name in source])
+    ours, theirs = list(map(label_text, old)), list(map(label_text, source))
+    pairing.link_by(ours, theirs)
+    pairing.link_by(list(map(fold, ours)), list(map(fold, theirs)))
     return pairing
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from nnspec.core.activations import describe
 from nnspec.core.columns import Cell, Column, Example, Input
+from nnspec.core.keys import same, settings
 from nnspec.core.network import Network
+from nnspec.core.properties import Property
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.review.align.pairing import Pairing
 from nnspec.review.update.columns import Arranged
-from nnspec.review.update.readings import SCALING, Reading, endings
-
-_KEPT_IF_LACKING = ("clip", "missing")
+from nnspec.review.update.readings import SCALING, Reading, endings, has_scaling, raw_value
 
 
 @dataclass
@@ -33,54 +34,71 @@ def fill_in(old: Network, arranged: Arranged, new: Network, reading: Reading) ->
     inputs = _inputs(partners, new.inputs, notes)
     notes += _scaling_notes([*zip(partners, inputs, strict=True), *zip(old.outputs, new.outputs, strict=True)], reading)
     notes += _activation_notes(old, arranged.network, new)
-    if old.classes and not new.classes:
-        notes.append(f"kept the classes {listing(old.classes)}, which the source lacks")
-    if new.precision != old.precision:
-        notes.append(f"replaced the precision {old.precision} with {new.precision}")
-    if differing := [
-        key for key in ("description", "metadata") if getattr(new, key) not in (None, {}, getattr(old, key))
-    ]:
-        notes.append(f"kept this file's {' and '.join(differing)}, not the source's")
     examples, pairing = _examples(old, arranged, inputs, notes)
+    changes = _settings(old, new, notes) | {"layers": new.layers, "inputs": inputs, "outputs": new.outputs}
     try:
-        net = old.replace(
-            layers=new.layers,
-            inputs=inputs,
-            outputs=new.outputs,
-            classes=new.classes or old.classes,
-            cutoff=_cutoff(old, new, notes),
-            precision=new.precision,
-            examples=examples,
-        )
+        net = old.replace(**changes, examples=examples, properties=_properties(old, arranged))
     except NnspecError as caught:
-        if caught.diagnostics[0].code != "cutoff":
-            raise
-        # The usual advice, to add a cutoff, leads nowhere: it would be dropped with the old activation.
+        raise _explained(caught, new) from None
+    return Filled(net, pairing, notes)
+
+
+def _explained(caught: NnspecError, new: Network) -> NnspecError:
+    """Why what the file keeps does not suit the source. A rule's own advice is for a file that is invalid already."""
+    first = caught.diagnostics[0]
+    if first.code == "cutoff":
         activation = describe(new.layers[-1].activation_of(0))
         advice = f"give this file's output the activation {activation} and a `cutoff` that suits it, then update again"
-        raise error("cutoff", "the source's output needs another cutoff than this file has", advice) from None
-    return Filled(net, pairing, notes)
+        return error("cutoff", "the source's output needs another cutoff than this file has", advice)
+    return error("mismatch", f"after the update, {first.message}", "change that in this file, then update again")
 
 
 def _shape(net: Network) -> str:
     return "-".join(map(str, net.topology))
 
 
+def _settings(old: Network, new: Network, notes: list[str]) -> dict[str, Any]:
+    """The model's own settings, each from where the table of keys says."""
+    taken = {}
+    for key in (key for key in settings("model") if key.update != "target"):
+        ours, theirs = key.value(old), key.value(new)
+        if key.update == "source" or key.is_set(new):
+            taken[key.name] = theirs
+            if ours not in (None, ()) and not same(ours, theirs):
+                notes.append(f"replaced the {key.name} {_shown(ours)} with {_shown(theirs)}")
+        elif key.name == "cutoff" and endings(old) != endings(new):
+            taken[key.name] = None
+            if key.is_set(old):
+                notes.append(f"dropped the cutoff {ours}, because the output has another activation now")
+        else:
+            taken[key.name] = ours
+            if key.is_set(old):
+                notes.append(f"kept the {key.name} {_shown(ours)}, which the source lacks")
+    return taken
+
+
+def _shown(value: object) -> str:
+    return listing(value) if isinstance(value, tuple) else str(value)
+
+
 def _inputs(partners: Sequence[Input | None], columns: Sequence[Input], notes: list[str]) -> list[Input]:
-    inputs, blank = [], Input()
-    events = defaultdict(list)
+    keys = [key for key in settings("input") if key.update == "source if set"]
+    inputs, events = [], defaultdict(list)
     for old, column in zip(partners, columns, strict=True):
-        for key in _KEPT_IF_LACKING:
-            ours, theirs, unset = getattr(old or blank, key), getattr(column, key), getattr(blank, key)
-            if ours in (unset, theirs):
+        for key in keys:
+            if old is None or not key.is_set(old) or same(key.value(old), key.value(column)):
                 continue
-            if theirs != unset:
-                events["replaced", key, ""].append(column.name)
-            elif column.categories and ours not in column.categories:
-                events["dropped", key, ", with its category"].append(column.name)
+            if key.is_set(column):
+                events["replaced", key.name, ""].append(column.name)
+            elif column.categories and column.position(key.value(old)) is None:
+                events["dropped", key.name, ", with its category"].append(column.name)
             else:
-                events["kept", key, ", which the source lacks"].append(column.name)
-                column = replace(column, **{key: ours})
+                events["kept", key.name, ", which the source lacks"].append(column.name)
+                column = replace(column, **{key.name: key.value(old)})
+        ends = tuple(None if end is None else float(np.clip(end, *column.bounds)) for end in column.range)
+        if ends != column.range:  # Nothing is lost, since values past a clip act as the clip does.
+            events["narrowed", "range", " to its clip"].append(column.name)
+            column = replace(column, range=(ends[0], ends[1]))
         inputs.append(column)
     notes += [f"{verb} `{key}` of {listing(names)}{why}" for (verb, key, why), names in events.items()]
     return inputs
@@ -93,9 +111,9 @@ def _scaling_notes(pairs: Sequence[tuple[Column | None, Column]], reading: Readi
             if reading == "bare":
                 events["gave no scaling to the new input"].append(new.name)
         elif any(getattr(old, key) != getattr(new, key) for key in SCALING):
-            verb = "added" if not old.is_scaled else "replaced" if new.is_scaled else "dropped"
+            verb = "added" if not has_scaling(old) else "replaced" if has_scaling(new) else "dropped"
             events[f"{verb} the scaling of"].append(new.name)
-        elif old.is_scaled:
+        elif has_scaling(old):
             events["kept the scaling of"].append(new.name)
     return [f"{event} {listing(names)}" for event, names in events.items()]
 
@@ -108,16 +126,12 @@ def _activation_notes(old: Network, source: Network, new: Network) -> Iterator[s
         yield f"kept the last activation {after}, which the source lacks"
 
 
-def _cutoff(old: Network, new: Network, notes: list[str]) -> float | None:
-    if new.cutoff != new.default_cutoff:
-        if old.cutoff not in (None, new.cutoff):
-            notes.append(f"replaced the cutoff {old.cutoff} with {new.cutoff}")
-        return new.cutoff
-    fits = endings(old) == endings(new)  # After another activation, the number would mean something else.
-    if old.cutoff != old.default_cutoff:
-        why = "which the source lacks" if fits else "because the output has another activation now"
-        notes.append(f"{'kept' if fits else 'dropped'} the cutoff {old.cutoff}, {why}")
-    return old.cutoff if fits else None
+def _properties(old: Network, arranged: Arranged) -> list[Property]:
+    """A file without names for its columns has taken the source's."""
+    new = arranged.network
+    inputs = {old.inputs[i].name: new.inputs[j].name for i, j in arranged.inputs.pairs()}
+    outputs = {ours.name: theirs.name for ours, theirs in zip(old.outputs, new.outputs, strict=True)}
+    return [claim.renamed(inputs, outputs) for claim in old.properties]
 
 
 def _examples(
@@ -129,12 +143,15 @@ def _examples(
     if added and old.examples:
         values = ", ".join(f"{quote(name)} is {'missing' if v is None else quote(v)}" for name, v in added.items())
         notes.append(f"in every example {values}: edit that where it matters")
-    labels = [(i, set(column.categories)) for i, column in enumerate(inputs) if column.categories]
+    labelled = [(i, column) for i, column in enumerate(inputs) if column.categories]
     examples = {}
     for index, example in enumerate(old.examples):
-        row = (*(example.input[position] for position in positions), *added.values())
-        if all(inputs[i].missing is not None if row[i] is None else row[i] in known for i, known in labels):
-            examples[index] = Example(row, example.output)
+        row = [*(example.input[position] for position in positions), *added.values()]
+        for i, column in labelled:
+            if row[i] is not None and column.position(row[i]) is None and column.unknown is not None:
+                row[i] = column.unknown
+        if all(column.position(column.missing if row[i] is None else row[i]) is not None for i, column in labelled):
+            examples[index] = Example(tuple(row), example.output)
     pairing = Pairing(len(old.examples), len(examples))
     pairing.link(list(examples), range(len(examples)))
     if dropped := (pairing.removed + 1).tolist():
@@ -145,4 +162,4 @@ def _examples(
 def _neutral_cell(column: Input) -> Cell:
     if column.missing is not None:
         return None
-    return column.categories[0] if column.categories else float(np.clip(column.to_raw(np.array(0.0)), *column.bounds))
+    return column.categories[0] if column.categories else float(np.clip(raw_value(column, 0.0), *column.domain))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import count as count_from
 
-from nnspec.core.layer import INPUTS, Layer
+from nnspec.core.layer import INPUTS, INPUTS_NAME, Layer
 from nnspec.core.names import default_layer_name, default_neuron_name
 from nnspec.core.network import Network
 from nnspec.review.align.alignment import Alignment, align
@@ -46,13 +46,16 @@ def _named_in_place(old: Network, source: Network) -> list[Layer]:
     for index in range(min(len(old.layers), len(layers)) - 1 if len(pairing.old) == 1 else 0):
         pairing.link(index, index)
     partners = [None if i == NONE else old.layers[i] for i in pairing.old_of.tolist()]
-    defaults = [default_layer_name(index, len(layers)) for index in range(len(layers))]
-    names = _filled([partner.name if partner else "" for partner in partners], defaults)
+    reserved = "" if source.is_chain else INPUTS_NAME
+    wanted = [partner.name if partner and partner.name != reserved else "" for partner in partners]
+    names = _filled(wanted, [default_layer_name(index, len(layers)) for index in range(len(layers))])
+    renamed = dict(zip((layer.name for layer in layers), names, strict=True))
     named = []
-    for layer, partner, name in zip(layers[:-1], partners, names, strict=False):
+    for layer, partner, name in zip(layers, partners, names, strict=True):
         own = partner.names[: layer.size] if partner else ()
-        named.append(layer.named(name, _neuron_names([*own, *[""] * (layer.size - len(own))])))
-    return [*named, layers[-1].named(names[-1], layers[-1].names)]
+        neurons = layer.names if layer is layers[-1] else _neuron_names([*own, *[""] * (layer.size - len(own))])
+        named.append(layer.named(name, neurons, tuple(renamed.get(each, each) for each in layer.sources)))
+    return named
 
 
 def _named_by_numbers(alignment: Alignment) -> list[Layer]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from nnspec.core.activations import Activation, Chain
 from nnspec.core.columns import Column, Input
+from nnspec.core.keys import settings
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, listing, quote
@@ -17,7 +19,8 @@ from nnspec.review.update.columns import Arranged
 from nnspec.review.update.weights import IDENTITY, fold_inputs, fold_outputs, with_identity_layer
 
 Reading = Literal["whole", "bare"]
-SCALING = ("offset", "scale", "points")
+SCALING = [key.name for key in settings("output")]
+"""The keys that lead from a raw value to its neuron. An output has no others."""
 _FLOAT32_ROUNDING = 1e-6
 
 
@@ -26,13 +29,27 @@ def evident_reading(old: Network, arranged: Arranged, states_scaling: bool) -> R
     source = arranged.network
     pairs: list[tuple[Column, Column]] = [(old.inputs[i], source.inputs[j]) for i, j in arranged.inputs.pairs()]
     pairs += zip(old.outputs, source.outputs, strict=True)
-    scaled = [(ours, theirs) for ours, theirs in pairs if ours.is_scaled]
+    scaled = [(ours, theirs) for ours, theirs in pairs if has_scaling(ours)]
     if not scaled:
         return None if any(_kept_endings(old, source)) or _maybe_renamed(old, arranged) else "whole"
-    if endings(old) != endings(source):
+    if endings(old) != endings(source) or any(ours.transform != theirs.transform for ours, theirs in pairs):
         return None
     identical = all(_scale_identically(*pair) for pair in pairs)
-    return "whole" if identical or (states_scaling and all(_scale_alike(*pair) for pair in scaled)) else None
+    return (
+        "whole"
+        if identical or (states_scaling and all(_scale_alike(*pair) for pair in scaled if pair[0].is_scaled))
+        else None
+    )
+
+
+def has_scaling(column: Column) -> bool:
+    return column.is_scaled or column.transform is not None
+
+
+def raw_value(column: Column, scaled: float) -> float:
+    """NaN if no raw value gives this one."""
+    value = column.to_raw(np.float64(scaled))
+    return float(column.transform.undo(value) if column.transform else value)
 
 
 def endings(net: Network) -> list[Activation]:
@@ -48,7 +65,7 @@ def _whole(old: Network, arranged: Arranged) -> Network:
 def _bare(old: Network, arranged: Arranged) -> Network:
     source = arranged.network
     for column in (*source.inputs, *source.outputs):
-        if column.points:
+        if column.points or column.transform:
             message = f"the source's scaling of {quote(column.name)} is no straight line, so it cannot go into weights"
             raise error("mismatch", message, "if the source takes raw values, use --source whole")
     if renamed := _maybe_renamed(old, arranged):
@@ -72,18 +89,17 @@ READINGS: dict[Reading, Callable[[Network, Arranged], Network]] = {"whole": _who
 
 
 def _wrapped(column: Input, around: Input) -> Input:
-    """A bare source's input with the file's scaling. Its clip and its missing value become raw values."""
+    """A bare source's input with the file's scaling. Its clip, range and missing value become raw values."""
     if column.categories:
         return column
 
-    def raw(value: object) -> float | None:
-        return None if value is None else float(around.to_raw(np.array(value, float)))
+    def raw(value: Any) -> float | None:
+        return None if value is None or math.isnan(result := raw_value(around, value)) else result
 
-    step = -1 if around.to_raw(np.array(1.0)) < around.to_raw(np.array(0.0)) else 1
-    low, high = map(raw, column.clip[::step])
-    return replace(
-        column, clip=(low, high), missing=raw(column.missing), **{key: getattr(around, key) for key in SCALING}
-    )
+    step = -1 if around.to_raw(1.0) < around.to_raw(0.0) else 1
+    changes: dict[str, Any] = {key: getattr(around, key) for key in SCALING}
+    changes |= {key: tuple(map(raw, getattr(column, key)[::step])) for key in ("clip", "range")}
+    return replace(column, missing=raw(column.missing), **changes)
 
 
 def _kept_endings(old: Network, source: Network) -> list[Activation | None]:
@@ -117,7 +133,7 @@ def _ending_in(layers: Sequence[Layer], kept: Sequence[Activation | None]) -> Se
 def _maybe_renamed(old: Network, arranged: Arranged) -> list[str]:
     """The scaled inputs that are gone, if the source also has new ones."""
     gone = [old.inputs[index] for index in arranged.inputs.removed]
-    return [column.name for column in gone if column.is_scaled and len(arranged.inputs.added)]
+    return [column.name for column in gone if has_scaling(column) and len(arranged.inputs.added)]
 
 
 def _scale_identically(ours: Column, theirs: Column) -> bool:

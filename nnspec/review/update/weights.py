@@ -1,4 +1,4 @@
-"""Changes to a network's first and last weights that follow a change to its columns."""
+"""Changes to a network's weights that follow a change to its columns."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from nnspec.core.activations import Activation, Chain
 from nnspec.core.columns import Input, Output
-from nnspec.core.layer import Layer
+from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
+from nnspec.diagnostics import error
 from nnspec.program.arrays import Array
 
 IDENTITY: Chain = (Activation("identity"),)
@@ -17,13 +18,24 @@ IDENTITY: Chain = (Activation("identity"),)
 
 def reorder(net: Network, slots: list[int], outputs: list[int], names: Sequence[str]) -> list[Layer]:
     """The layers with the input neurons in the order `slots`, and the output neurons in the order `outputs`."""
-    layers = list(net.layers)
-    layers[0] = layers[0].replace(weights=layers[0].weights[:, slots])
-    last = layers[-1]
-    overrides = {index: last.overrides[i] for index, i in enumerate(outputs) if i in last.overrides}
-    layers[-1] = last.replace(
-        weights=last.weights[outputs], thresholds=last.thresholds[outputs], names=names, overrides=overrides
-    )
+    orders = dict.fromkeys(_joined(net, INPUTS), slots)
+    if len(net.layers) - 1 in orders and slots != outputs:
+        message = "the source's outputs follow its inputs one to one, and this file has the two in different orders"
+        raise error("mismatch", message, "give the source's columns this file's order")
+    orders |= dict.fromkeys(_joined(net, len(net.layers) - 1), outputs)
+    layers = []
+    for index, layer in enumerate(net.layers):
+        if layer.wiring == "dense" and not orders.keys().isdisjoint(net.sources(index)):
+            blocks = [block[:, orders.get(source, slice(None))] for source, block in _blocks(net, index).items()]
+            layer = layer.replace(weights=np.hstack(blocks))
+        if (rows := orders.get(index)) is not None:
+            layer = layer.replace(
+                weights=layer.weights[rows],
+                thresholds=layer.thresholds[rows],
+                names=names if index == len(net.layers) - 1 else [layer.names[row] for row in rows],
+                overrides={place: layer.overrides[row] for place, row in enumerate(rows) if row in layer.overrides},
+            )
+        layers.append(layer)
     return layers
 
 
@@ -31,9 +43,14 @@ def fold_inputs(net: Network, inputs: Sequence[Input], offsets: Array, factors: 
     """The network on other `inputs`, where each of its own input neurons is offset + factor * the new one."""
     if not offsets.any() and (factors == 1).all():
         return net.replace(inputs=inputs)
-    first, *rest = net.layers
-    first = first.replace(weights=first.weights * factors, thresholds=first.thresholds + first.weights @ offsets)
-    return net.replace(layers=[first, *rest], inputs=inputs, precision="float64")
+    layers = list(net.layers)
+    for index in net.readers(INPUTS):
+        layer, blocks = layers[index], _blocks(net, index)
+        shape = (1, -1) if layer.wiring == "dense" else (-1, 1)
+        thresholds = layer.thresholds + (blocks[INPUTS] * offsets.reshape(shape)).sum(axis=1)
+        blocks[INPUTS] = blocks[INPUTS] * factors.reshape(shape)
+        layers[index] = layer.replace(weights=np.hstack(list(blocks.values())), thresholds=thresholds)
+    return net.replace(layers=layers, inputs=inputs, precision="float64")
 
 
 def fold_outputs(net: Network) -> Network:
@@ -52,5 +69,24 @@ def fold_outputs(net: Network) -> Network:
 def with_identity_layer(layers: Sequence[Layer]) -> list[Layer]:
     """The layers and one more, which passes the outputs on."""
     *hidden, last = layers
-    copy = Layer(np.eye(last.size), None, IDENTITY, last.name, last.names)
+    copy = Layer(np.ones((last.size, 1)), None, IDENTITY, last.name, last.names, wiring="one_to_one")
     return [*hidden, last.replace(name=f"{last.name}_inner", names=()), copy]
+
+
+def _blocks(net: Network, index: int) -> dict[int, Array]:
+    """A layer's weights, split by the source that they read."""
+    layer, sources = net.layers[index], net.sources(index)
+    widths = [net.layer_size(source) if layer.wiring == "dense" else 1 for source in sources]
+    return dict(zip(sources, np.hsplit(layer.weights, np.cumsum(widths)[:-1]), strict=True))
+
+
+def _joined(net: Network, start: int) -> set[int]:
+    """The layers that are joined one to one with this one, directly or not, and so reorder with it."""
+    found, waiting = set(), [start]
+    while waiting:
+        if (index := waiting.pop()) not in found:
+            found.add(index)
+            waiting += [reader for reader in net.readers(index) if net.layers[reader].wiring == "one_to_one"]
+            if index != INPUTS and net.layers[index].wiring == "one_to_one":
+                waiting += net.sources(index)
+    return found
