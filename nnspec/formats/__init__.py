@@ -47,7 +47,7 @@ FORMATS = {
         Format("keras", (".keras", ".h5", ".hdf5"), "keras", writes=False, extra="keras", options=("graph_outputs",)),
         Format("fann", (".net",), "fann", writes=False),
         Format("encog", (".eg",), "encog", writes=False),
-        Format("c", (".c",), "c", reads=False),
+        Format("c", (".c", ".h"), "c", reads=False, options=("precision", "header")),
     )
 }
 READABLE = [name for name, format in FORMATS.items() if format.reads]
