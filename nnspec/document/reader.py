@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from nnspec import limits
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, NnspecError, in_file
-from nnspec.document.check.checker import Checked, check, lost_digits
+from nnspec.document.check.checker import Checked, check
+from nnspec.document.check.warnings import lost_digits
 from nnspec.document.document import Document
 from nnspec.document.parse.comments import find_comments, find_metadata_text
-from nnspec.document.parse.decoding import decode, prepare
-from nnspec.document.parse.parser import Unreadable, parse
+from nnspec.document.parse.decoding import decode
 from nnspec.document.parse.positions import Positions, to_diagnostic
 from nnspec.document.parse.tree import Placed, Tree
 from nnspec.files import Source
@@ -34,7 +34,12 @@ class Reading:
         comments = find_comments(tree)
         metadata = find_metadata_text(tree, self.network.metadata, comments)
         return Document(
-            self.network, comments, metadata, tree.is_json, tree.had_aliases, any(lost_digits(self._checked))
+            self.network,
+            comments,
+            metadata,
+            tree.is_json,
+            tree.had_aliases,
+            any(lost_digits(self._checked.written, self.network)),
         )
 
 
@@ -57,16 +62,6 @@ def check_source(source: Source) -> list[Diagnostic]:
     """Every error and warning. Raises only if the bytes are not text."""
     with in_file(source.name):
         return check(decode(source.data), source.name, warn=True).diagnostics
-
-
-def has_comments(source: Source) -> bool:
-    """Whether replacing this file would lose comments. In a file that does not parse, any # may be one."""
-    if b"#" not in source.data:
-        return False
-    try:
-        return bool(find_comments(parse(prepare(decode(source.data))[0])))
-    except (Unreadable, NnspecError):
-        return True
 
 
 def _read(text: str, file: str | None) -> Reading:

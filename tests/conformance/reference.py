@@ -9,7 +9,7 @@ import json
 import re
 import struct
 import sys
-from itertools import pairwise
+from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import mpmath
@@ -25,8 +25,8 @@ class BadRow(Exception):
 
 def read(path):
     data = Path(path).read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    return json.loads(text) if Path(path).suffix == ".json" else plain(yaml.compose(text, yaml.BaseLoader))
+    content = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    return json.loads(content) if Path(path).suffix == ".json" else plain(yaml.compose(content, yaml.BaseLoader))
 
 
 def plain(node):
@@ -63,6 +63,31 @@ def piecewise(u, points, outside=None):
     return below if u < points[0][0] else above if u > points[-1][0] else along(points, u)
 
 
+def mean(values):
+    return mp.fsum(values) / len(values)
+
+
+def box_cox(x, power):
+    if x <= 0:
+        return None
+    return (x**power - 1) / power if power else mp.log(x)
+
+
+def inverse_box_cox(y, power):
+    if y * power + 1 <= 0:
+        return None
+    return (y * power + 1) ** (1 / power) if power else mp.exp(y)
+
+
+def yeo_johnson(x, power):
+    return box_cox(1 + x, power) if x >= 0 else -box_cox(1 - x, 2 - power)
+
+
+def inverse_yeo_johnson(y, power):
+    size = inverse_box_cox(abs(y), power if y >= 0 else 2 - power)
+    return None if size is None else mp.sign(y) * (size - 1)
+
+
 ONE_NEURON = {
     "identity": lambda u: u,
     "clamp": lambda u, **bounds: min(max(u, bounds.get("min", -1)), bounds.get("max", 1)),
@@ -79,6 +104,9 @@ ONE_NEURON = {
     "leaky_relu": lambda u, alpha=0.01: u if u > 0 else alpha * u,
     "elu": lambda u, alpha=1: u if u > 0 else alpha * (mp.exp(u) - 1),
     "gelu": lambda u: u * mp.ncdf(u),
+    "gelu_tanh": lambda u: u * (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (u + mp.mpf("0.044715") * u**3))) / 2,
+    "mish": lambda u: u * mp.tanh(mp.log(1 + mp.exp(u))),
+    "hard_swish": lambda u: u * min(max(u + 3, 0), 6) / 6,
     "silu": lambda u: u / (1 + mp.exp(-u)),
     "softplus": lambda u: mp.log(1 + mp.exp(u)),
 }
@@ -86,67 +114,128 @@ WHOLE_LAYER = {
     "softmax": lambda u, layer: mp.exp(u) / mp.fsum(map(mp.exp, layer)),
     "log_softmax": lambda u, layer: u - mp.log(mp.fsum(map(mp.exp, layer))),
     "simplemax": lambda u, layer: u / mp.fsum(layer) if mp.fsum(layer) else mp.nan,
+    "layer_norm": lambda u, layer, epsilon=1e-5: (
+        (u - mean(layer)) / mp.sqrt(mean([(v - mean(layer)) ** 2 for v in layer]) + epsilon)
+    ),
+    "rms_norm": lambda u, layer, epsilon=1e-5: u / mp.sqrt(mean([v**2 for v in layer]) + epsilon),
 }
+# Each transform with its inverse. They give None outside their domains.
+TRANSFORMS = {
+    "log": (lambda x: box_cox(x, 0), mp.exp),
+    "log10": (lambda x: mp.log10(x) if x > 0 else None, lambda y: 10**y),
+    "log1p": (lambda x: box_cox(1 + x, 0), mp.expm1),
+    "sqrt": (lambda x: mp.sqrt(x) if x >= 0 else None, lambda y: y**2 if y >= 0 else None),
+    "box_cox": (box_cox, inverse_box_cox),
+    "yeo_johnson": (yeo_johnson, inverse_yeo_johnson),
+}
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
 
 
 def chain(activation):
     """An activation in its longest spelling: a list of mappings."""
-    items = activation if isinstance(activation, list) else [activation]
-    return [{"function": item} if isinstance(item, str) else dict(item) for item in items]
+    return [{"function": item} if isinstance(item, str) else dict(item) for item in as_list(activation)]
 
 
-def activate(activation, values, fan_in):
+def jumps(model):
+    """Whether the model has a `step`, or a `piecewise` whose `outside` is not its end values."""
+    owners = [owner for layer in model["layers"] for owner in (layer, *layer["neurons"]) if "activation" in owner]
+    for item in (item for owner in owners for item in chain(owner["activation"])):
+        ends = [item["points"][0][1], item["points"][-1][1]] if "points" in item else None
+        if item["function"] == "step" or item.get("outside", ends) != ends:
+            return True
+    return False
+
+
+def to_float64(x):
+    return mp.mpf(float(x))
+
+
+def activate(activation, values, fan_in, rounded):
     for settings in chain(activation):
         name = settings.pop("function")
         sharpness = settings.pop("sharpness", 2 if name == "bipolar_sigmoid" else 1)
-        sums = [sharpness * mp.mpf(value) for value in values]
+        sums = [rounded(sharpness * mp.mpf(value)) for value in values]
         if name == "mean":
             values = [u / fan_in for u in sums]
         elif name in WHOLE_LAYER:
-            values = [WHOLE_LAYER[name](u, sums) for u in sums]
+            values = [WHOLE_LAYER[name](u, sums, **settings) for u in sums]
         else:
             values = [ONE_NEURON[name](u, **settings) for u in sums]
+        values = list(map(rounded, values))
     return values
 
 
-def run_layer(layer, values, precision):
+def run_layer(layer, sources, precision, rounded):
     def stored(number):
         return mp.mpf(struct.unpack("f", struct.pack("f", number))[0] if precision == "float32" else float(number))
 
+    def weighted_sum(index, neuron):
+        one_to_one = layer.get("wiring") == "one_to_one"
+        values = [x for source in sources for x in ([source[index]] if one_to_one else source)]
+        total = 0
+        for weight, x in zip(neuron["weights"], values, strict=True):
+            total = rounded(total + rounded(stored(weight) * x))
+        return rounded(total + stored(neuron.get("threshold", 0)))
+
     neurons = layer["neurons"]
-    sums = [
-        mp.fsum(stored(w) * x for w, x in zip(n["weights"], values, strict=True)) + stored(n.get("threshold", 0))
-        for n in neurons
-    ]
-    shared = activate(layer["activation"], sums, len(values))
+    sums, fan_in = list(starmap(weighted_sum, enumerate(neurons))), len(neurons[0]["weights"])
+    shared = activate(layer["activation"], sums, fan_in, rounded)
     return [
-        activate(neuron["activation"], [z], len(values))[0] if "activation" in neuron else value
+        activate(neuron["activation"], [z], fan_in, rounded)[0] if "activation" in neuron else value
         for neuron, z, value in zip(neurons, sums, shared, strict=True)
     ]
 
 
-def feed(column, cell):
+def text(label):
+    return json.dumps(label) if isinstance(label, bool) else str(label)
+
+
+def matches(cell, label):
+    if isinstance(label, bool):
+        return text(cell).lower() == text(label) or (not isinstance(cell, str) and cell == label)
+    return cell == label and not isinstance(cell, bool)
+
+
+def transformed(column, x, inverse):
+    if "transform" not in column:
+        return x
+    [settings] = chain(column["transform"])
+    powers = [mp.mpf(settings["lambda"])] if "lambda" in settings else []
+    y = TRANSFORMS[settings["function"]][inverse](x, *powers)
+    if y is None:
+        raise BadRow("non-finite-output" if inverse else "bad-value")
+    return y
+
+
+def feed(column, cell, rounded):
     """The values of a column's input neurons."""
     cell = column.get("missing") if cell is None else cell
     if cell is None:
         raise BadRow("missing-value")
     if "categories" in column:
-        if cell not in column["categories"]:
-            raise BadRow("unknown-category")
-        return [int(cell == label) for label in column["categories"]]
+        hits = [int(matches(cell, label)) for label in column["categories"]]
+        if not any(hits):
+            if "unknown" not in column:
+                raise BadRow("unknown-category")
+            return feed(column, column["unknown"], rounded)
+        return hits
     low, high = column.get("clip", (None, None))
     x = mp.mpf(cell)
     x = x if low is None else max(x, mp.mpf(low))
     x = x if high is None else min(x, mp.mpf(high))
+    x = rounded(transformed(column, x, inverse=False))
     if "points" in column:
-        return [along(column["points"], x)]
-    return [(x - column.get("offset", 0)) / column.get("scale", 1)]
+        return [rounded(along(column["points"], x))]
+    return [rounded(rounded(x - column.get("offset", 0)) / column.get("scale", 1))]
 
 
 def unscale(column, value):
     if "points" in column:
-        return along([(scaled, raw) for raw, scaled in column["points"]], value)
-    return mp.mpf(value) * column.get("scale", 1) + column.get("offset", 0)
+        value = along([(scaled, raw) for raw, scaled in column["points"]], value)
+    return transformed(column, mp.mpf(value) * column.get("scale", 1) + column.get("offset", 0), inverse=True)
 
 
 def columns(model, side):
@@ -156,9 +245,15 @@ def columns(model, side):
 def evaluate(model, row):
     if len(row) != len(columns(model, "inputs")):
         raise BadRow("input-size")
-    values = [x for column, cell in zip(columns(model, "inputs"), row, strict=True) for x in feed(column, cell)]
-    for layer in model["layers"]:
-        values = run_layer(layer, values, model.get("precision"))
+    # Before a jump the last bit matters, so the format fixes how each step is rounded. Elsewhere nothing is.
+    rounded = to_float64 if jumps(model) else mp.mpf
+    cells = zip(columns(model, "inputs"), row, strict=True)
+    values = [x for column, cell in cells for x in feed(column, cell, rounded)]
+    earlier = {"inputs": values}
+    for number, layer in enumerate(model["layers"], 1):
+        sources = [earlier[name] for name in layer["sources"]] if "sources" in layer else [values]
+        values = run_layer(layer, sources, model.get("precision"), rounded)
+        earlier[layer.get("name", f"hidden{number}")] = values
     outputs = [float(unscale(column, a)) for column, a in zip(columns(model, "outputs"), values, strict=True)]
     if not all(map(mp.isfinite, outputs)):
         raise BadRow("non-finite-output")
@@ -172,7 +267,8 @@ def result(model, row):
         return {"input": row, "error": refusal.args[0]}
     if "classes" not in model:
         return {"input": row, "output": outputs}
-    winner = outputs.index(max(outputs)) if len(outputs) > 1 else outputs[0] > model.get("cutoff", 0.5)
+    best = min(outputs) if model.get("winner") == "smallest" else max(outputs)
+    winner = outputs.index(best) if len(outputs) > 1 else outputs[0] > model.get("cutoff", 0.5)
     return {"input": row, "output": outputs, "class": model["classes"][winner]}
 
 
@@ -180,7 +276,7 @@ def output_names(model):
     neurons = model["layers"][-1]["neurons"]
     defaults = model.get("classes", [f"y{i + 1}" for i in range(len(neurons))])[-len(neurons) :]
     places = zip(columns(model, "outputs"), neurons, defaults, strict=True)
-    return [output.get("name") or neuron.get("name") or str(default) for output, neuron, default in places]
+    return [output.get("name") or neuron.get("name") or text(default) for output, neuron, default in places]
 
 
 def hidden_names(model):
@@ -191,23 +287,70 @@ def hidden_names(model):
     ]
 
 
+def floor(model, index):
+    """The size below which an output's tolerance stops shrinking."""
+    column, layer = columns(model, "outputs")[index], model["layers"][-1]
+    last = chain(layer["neurons"][index].get("activation", layer["activation"]))[-1]["function"]
+    noise = 0 if last == "exp" or "transform" in column else 1e-12 * abs(column.get("scale", 1))
+    largest = max(abs(example["output"][index]) for example in model["examples"] if "output" in example)
+    return 1e4 * largest if "classes" not in model and noise < largest < 1e-4 else 1
+
+
 def passes(model, example):
     tolerance = model.get("tolerance", 1e-7)
-    pairs = zip(evaluate(model, example["input"]), example.get("output", ()), strict=False)
-    return all(abs(got - want) <= tolerance * max(1, abs(want)) for got, want in pairs)
+    pairs = enumerate(zip(evaluate(model, example["input"]), example.get("output", ()), strict=False))
+    return all(abs(got - want) <= tolerance * max(floor(model, i), abs(want)) for i, (got, want) in pairs)
+
+
+def grid(column, given):
+    """Some of the cells that a property covers, in rising order. An open end is taken to be 1,000 away."""
+    missing = [None] if given is None and "missing" in column else []
+    if "categories" in column:
+        return (column["categories"] if given is None else as_list(given)) + missing
+    sources = (as_list(given) * 2, column.get("range", [None] * 2), column.get("clip", [None] * 2), (-1000, 1000))
+    low, high = (next(ends[side] for ends in sources if ends[side] is not None) for side in (0, 1))
+    return [low + (high - low) * step / 8 for step in range(9)] + missing
+
+
+def holds(model, claim):
+    """On a grid, which proves nothing. The cases are simple enough that a false property fails there."""
+    names = input_names(model)
+    axes = [grid(c, claim.get("when", {}).get(n)) for c, n in zip(columns(model, "inputs"), names, strict=True)]
+
+    def output(row, name):
+        return evaluate(model, row)[output_names(model).index(name)]
+
+    def facts(row):
+        for name, (low, high) in claim.get("within", {}).items():
+            yield (low is None or low <= output(row, name)) and (high is None or output(row, name) <= high)
+        if "class" in claim:
+            yield text(result(model, row)["class"]) in map(text, as_list(claim["class"]))
+        for key, sign in (("rising", 1), ("falling", -1)):
+            for name, varied in claim.get(key, {}).items():
+                for i in map(names.index, as_list(varied)):
+                    line = [sign * output([*row[:i], x, *row[i + 1 :]], name) for x in axes[i] if x is not None]
+                    yield line == sorted(line)
+
+    return all(fact for row in product(*axes) for fact in facts(row))
+
+
+def input_names(model):
+    return [column.get("name", f"x{i}") for i, column in enumerate(columns(model, "inputs"), 1)]
 
 
 def expectations(model, rows):
     """Everything in a valid case's expectations but its `findings`."""
     found = {
         **{key: model[key] for key in ("name", "description", "metadata") if key in model},
-        "inputs": [column.get("name", f"x{i}") for i, column in enumerate(columns(model, "inputs"), 1)],
+        "inputs": input_names(model),
         "hidden": hidden_names(model),
         "outputs": output_names(model),
         "rows": [result(model, row) for row in rows],
     }
     if "examples" in model:
         found["examples_pass"] = [passes(model, example) for example in model["examples"]]
+    if "properties" in model:
+        found["properties_hold"] = [holds(model, claim) for claim in model["properties"]]
     return found
 
 

@@ -15,6 +15,7 @@ from nnspec import codes
 
 HERE = Path(__file__).parent
 SCHEMA = json.loads((ROOT / "schemas/nnspec-1.schema.json").read_bytes())
+FREE_KEYS = ("metadata", "when", "within", "rising", "falling")  # The user chooses the keys inside these.
 
 
 def cases(tree):
@@ -37,15 +38,24 @@ def outcome(net, row):
     return {"input": row, "output": output, **({"class": net.classify(row)} if net.classes else {})}
 
 
+def assert_batches_agree(net, rows):
+    """A batch may take another route than a row, and a label keeps its type: Python takes True for 1."""
+    for row in rows:
+        assert net([row["input"]] * 37).tolist() == [pytest.approx(row["output"], rel=1e-12, abs=1e-12)] * 37
+        assert not net.classes or type(net.classify(row["input"])) is type(row["class"])
+
+
 def keys_in(value):
     if isinstance(value, dict):
-        return set(value).union(*(keys_in(item) for key, item in value.items() if key != "metadata"))
+        return set(value).union(*(keys_in(item) for key, item in value.items() if key not in FREE_KEYS))
     return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
 
 
 def keys_defined(schema):
     if isinstance(schema, dict):
-        return set(schema.get("properties", ())).union(*map(keys_defined, schema.values()))
+        named = schema.get("properties", {})
+        inner = [*named.values(), *(value for key, value in schema.items() if key != "properties")]
+        return set(named).union(*map(keys_defined, inner))
     return set().union(*map(keys_defined, schema)) if isinstance(schema, list) else set()
 
 
@@ -72,6 +82,7 @@ def test_an_invalid_file_does_not_load(case):
 def test_a_valid_file_means_what_is_stored(case):
     net, want = nnspec.load(case), expected(case)
     assert [outcome(net, row["input"]) for row in want["rows"]] == want["rows"]
+    assert_batches_agree(net, [row for row in want["rows"] if "output" in row])
     assert [column.name for column in net.inputs] == want["inputs"]
     assert [f"{layer.name}.{name}" for layer in net.layers[:-1] for name in layer.names] == want["hidden"]
     assert [column.name for column in net.outputs] == want["outputs"]
@@ -80,7 +91,7 @@ def test_a_valid_file_means_what_is_stored(case):
     assert nnspec.loads(nnspec.dumps(net)) == net
 
 
-@each([case for case in VALID if False in expected(case).get("examples_pass", ())])
+@each([case for case in VALID if "examples_pass" in expected(case)])
 def test_the_right_examples_fail(case):
     result = run("test", case)
     failed = [number for number, passes in enumerate(expected(case)["examples_pass"], 1) if not passes]

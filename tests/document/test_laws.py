@@ -18,24 +18,10 @@ from nnspec.document.writer import write_document
 from nnspec.files import Source
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
-SLIPS = [
-    "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", ":", '"', "x", "0", "010", ".", "e999", "true", "null",
-    "|\n", "{", "&a ", "*a", "\N{MINUS SIGN}", "weights: [1, 2]", "  threshold: 1\n", "-0",
-]  # fmt: skip
 
 
 def fmt(text):
     return write_document(read_document(Source(text.encode(), "model")))
-
-
-@st.composite
-def edited_files(draw):
-    text = STYLES[draw(st.sampled_from(list(STYLES)))](draw(networks()))
-    chance = draw(st.randoms(use_true_random=True))
-    for _ in range(chance.randrange(3)):
-        at = chance.randrange(len(text))
-        text = text[:at] + chance.choice(SLIPS) + text[at + chance.randrange(3) :]
-    return text
 
 
 @law
@@ -64,7 +50,11 @@ def test_any_style_reads_the_same(style, net):
 
 
 @law
-@given(networks(), st.sampled_from(["canonical", "block", "sorted"]), st.randoms(use_true_random=True))
+@given(
+    networks(),
+    st.sampled_from(["canonical", "block", "sorted", "dumped", "braces", "indented json"]),
+    st.randoms(use_true_random=True),
+)
 def test_fmt_twice_equals_once_and_keeps_every_comment(net, style, chance):
     lines = []
     for number, line in enumerate(STYLES[style](net).split("\n")):
@@ -76,16 +66,6 @@ def test_fmt_twice_equals_once_and_keeps_every_comment(net, style, chance):
     assert nnspec.loads(once) == net
     assert sorted(re.findall(r"# \w+<\d+>", once)) == sorted(re.findall(r"# \w+<\d+>", text))
     assert fmt(once) == once
-
-
-@law
-@given(edited_files())
-def test_the_fast_and_plain_routes_agree(text):
-    fast, plain = check(text, "model", warn=True), check(text, "model", warn=True, fast=False)
-    assert list(map(str, fast.diagnostics)) == list(map(str, plain.diagnostics))
-    assert fast.diagnostics == plain.diagnostics
-    if all(diagnostic.severity == "warning" for diagnostic in fast.diagnostics):
-        assert nnspec.dumps(fast.network) == nnspec.dumps(plain.network)
 
 
 @law

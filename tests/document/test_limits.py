@@ -83,3 +83,23 @@ def test_findings_past_fifty_are_counted(tmp_path):
     found = nnspec.validate(path)
     assert [d.path for d in found[:50]] == [f"/layers/0/neurons/{index}/threshold" for index in range(50)]
     assert [d.message for d in found[50:]] == ["10 more findings not shown"]
+
+
+@pytest.mark.parametrize("sources", ["[inputs, hidden1]", "*both"])
+def test_the_sources(monkeypatch, sources):
+    layer = "  - {activation: tanh, neurons: [{weights: [1, 1, 1]}], sources: %s}\n"
+    text = (
+        "nnspec: 1\ntopology: [2, 1, 1, 1, 1]\nlayers:\n  - {activation: tanh, neurons: [{weights: [1, 1]}]}\n"
+        + layer % "&both [inputs, hidden1]"
+        + layer % sources
+        + layer % "[hidden1, hidden2, hidden3]"
+    )
+    monkeypatch.setattr(limits, "SOURCES", 7)
+    assert nnspec.loads(text).sources(3) == (0, 1, 2)
+    monkeypatch.setattr(limits, "SOURCES", 6)
+    assert "limit of 6 sources" in refusal(text)
+
+
+def test_a_wide_one_to_one_layer_counts_only_its_own_weights():
+    net = nnspec.Network([nnspec.Layer([[2.0]] * 5000, None, "tanh", wiring="one_to_one")])
+    assert nnspec.loads(nnspec.dumps(net)) == net

@@ -22,3 +22,14 @@ def test_a_fault_under_a_repeated_key_is_reported_beside_the_repeat(repeat):
 def test_a_byte_order_mark_on_a_later_line_is_named(fast):
     [diagnostic] = check(MODEL + "\ufeff   threshold: 1\n", None, warn=True, fast=fast).diagnostics
     assert (diagnostic.code, diagnostic.line) == ("encoding", 7)
+
+
+def test_what_the_format_page_says_of_libyaml():
+    def metadata(text):
+        return nnspec.loads(f"{MODEL}metadata: {text}\n").metadata
+
+    assert metadata("{?foo: bar}") == {"foo": "bar"}
+    assert metadata("\n  a: &a:b 1") == {"a": ":b 1"}
+    for legal in ("{a: &x.y 1}", "{: 1}", "{a: [:x]}", "{a: ?b}", "{a\n  b: 1}", "{a:}", "\n  a:\n  -\tb"):
+        with pytest.raises(nnspec.NnspecError):
+            metadata(legal)

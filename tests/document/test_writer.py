@@ -60,6 +60,12 @@ def test_a_label_that_looks_like_a_number_stays_text_for_any_reader():
     assert 'classes: ["1E6", "no", 1]' in text
 
 
+@pytest.mark.parametrize("format", ["onnx", "JSON", "", None])
+def test_dumps_refuses_a_format_that_it_does_not_write(format):
+    with pytest.raises(nnspec.NnspecError, match="dumps writes 'nnspec' or 'json'"):
+        nnspec.dumps(row([1]), format)
+
+
 def test_comments_stay_with_what_they_describe():
     messy = """\
 # top
@@ -118,3 +124,48 @@ def test_text_that_looks_like_neurons_stays_text():
     assert net.name == "weights: [5, 6]"
     assert net.metadata == {"weights": [1, 2], "neurons": [{"name": "y1", "weights": [1.0, 2.0], "threshold": 0.0}]}
     assert net.layers[0].weights.tolist() == [[1, 2]]
+
+
+def test_wiring_and_transforms_are_written_in_canonical_order_without_defaults():
+    messy = """\
+layers:
+- {activation: tanh, sources: [inputs], wiring: dense, neurons: [{weights: [3]}]}
+- neurons: [{weights: [1, 2]}]
+  wiring: one_to_one  # a sum
+  activation: identity
+  sources:
+  - hidden1
+  - inputs  # the skip
+inputs: [{scale: 2, transform: {lambda: 1, function: box_cox}, clip: [1, null], range: [2, 3], missing: 2}]
+outputs: [{transform: {function: log}}]
+nnspec: 1
+topology: [1, 1, 1]
+"""
+    tidy = fmt(messy)
+    assert (
+        "    range: [2.0, 3.0]\n    clip: [1.0, null]\n    transform: {function: box_cox, lambda: 1.0}\n    scale"
+        in tidy
+    )
+    assert "outputs:\n  - name: y1\n    transform: log\nlayers:\n  - name: hidden1\n    activation: tanh\n" in tidy
+    assert "output\n    sources: [hidden1, inputs]  # the skip\n    wiring: one_to_one  # a sum\n    activation" in tidy
+
+
+def test_properties_keep_their_comments():
+    properties = """\
+properties:
+  # from the safety review
+  - name: bounded  # rule 4
+    when: {x1: [0.0, null], x2: 1.0}  # normal running
+    within:
+      y1: [null, 0.5]  # the valve's limit
+  - name: monotone
+    rising: {y1: [x1, x2]}
+"""
+    assert fmt(HEAD + NEURON + properties) == HEAD + NEURON + properties
+
+
+def test_a_long_mapping_in_a_property_takes_a_line_for_each_name():
+    box = {f"x{number}": [0, 1] for number in range(1, 10)}
+    net = row(range(9), properties=[{"name": "box", "when": box, "within": {"y1": [0, 1]}}])
+    assert "    when:\n      x1: [0.0, 1.0]\n      x2: [0.0, 1.0]\n" in nnspec.dumps(net)
+    assert nnspec.loads(nnspec.dumps(net)) == net

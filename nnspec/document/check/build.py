@@ -1,21 +1,21 @@
-"""Building a `Network` from a file's data."""
+"""Building a `Network` from a file's data, which may have had faulty parts removed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from nnspec.core.columns import Example, Input, Output
+from nnspec.core import keys
+from nnspec.core.columns import Example, ExampleTable, Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
-from nnspec.document.check.schema import stretches
-from nnspec.document.parse.fast_numbers import Run
 from nnspec.document.parse.scalars import json_values
+from nnspec.document.parse.tree import ExampleRun, NeuronRun, entries_and_runs
 from nnspec.program.arrays import Array
-
-_PLAIN_KEYS = ("name", "description", "precision", "classes", "cutoff", "tolerance")
 
 
 def to_layer(entry: dict[str, Any], width: int) -> Layer:
@@ -24,8 +24,8 @@ def to_layer(entry: dict[str, Any], width: int) -> Layer:
     names: list[str] = []
     overrides = {}
     rows, thresholds = [], []
-    for index, neuron in stretches(neurons):
-        if isinstance(neuron, Run):
+    for index, neuron in entries_and_runs(neurons):
+        if isinstance(neuron, NeuronRun):
             names += neuron.names
             rows.append(neuron.weights)
             thresholds.append(neuron.thresholds)
@@ -40,24 +40,54 @@ def to_layer(entry: dict[str, Any], width: int) -> Layer:
             width = 0  # Too little stands behind the declared size to allocate from it.
         rows = [block if block.shape[1] == width else np.full((len(block), width), np.nan) for block in rows]
     weights = _joined(rows).reshape(len(neurons), width)
-    return Layer(
-        weights, _joined(thresholds), entry.get("activation", "identity"), entry.get("name", ""), names, overrides
-    )
+    others = {"activation": "identity"} | {key: value for key, value in entry.items() if key != "neurons"}
+    return Layer(weights, _joined(thresholds), names=names, overrides=overrides, **others)
 
 
 def to_network(data: dict[str, Any], layers: Sequence[Layer]) -> Network:
     """The network, with its rules not yet run."""
+    inputs = [Input(**column) for column in data["inputs"]] if "inputs" in data else None
+    examples = [entry for _, entry in entries_and_runs(data.get("examples", []))]
+    is_numeric = not any(column.categories for column in inputs or ())
+    table = _example_table(examples, layers[-1].size) if examples and is_numeric else None
     return Network(
         layers,
-        inputs=[Input(**column) for column in data["inputs"]] if "inputs" in data else None,
+        inputs=inputs,
         outputs=[Output(**column) for column in data.get("outputs", ())],
-        examples=[Example(example.get("input", ()), example.get("output")) for example in data.get("examples", ())],
-        metadata=json_values(data.get("metadata")),
+        examples=table or list(chain.from_iterable(map(_examples, examples))),
+        properties=data.get("properties", ()),
         check=False,
-        **{key: data[key] for key in _PLAIN_KEYS if key in data},
+        **{key.name: json_values(data[key.name]) for key in keys.settings("model") if key.name in data},
     )
 
 
 def _joined(blocks: list[Array]) -> Array:
     """An array over bytes, which a layer can keep without another copy."""
     return blocks[0] if len(blocks) == 1 else np.frombuffer(b"".join([block.data for block in blocks]))
+
+
+def _example_table(entries: list[Any], width: int) -> ExampleTable | None:
+    """The examples as arrays, unless one has a label or the wrong size."""
+    inputs, outputs = [], []
+    for entry in entries:
+        if isinstance(entry, ExampleRun):
+            cells, expected = entry.inputs, entry.outputs
+        else:
+            cells, expected = [entry.get("input", ())], [entry["output"]] if "output" in entry else None
+        if isinstance(cells, list) and not set(map(type, chain.from_iterable(cells))).isdisjoint((str, bool)):
+            return None
+        inputs.append(np.asarray(cells, np.float64))
+        outputs.append(np.full((len(cells), width), np.nan) if expected is None else np.asarray(expected, np.float64))
+        if inputs[-1].shape[1] != inputs[0].shape[1] or outputs[-1].shape[1] != width:
+            return None
+    return ExampleTable(np.concatenate(inputs), np.concatenate(outputs))
+
+
+def _examples(entry: ExampleRun | dict[str, Any]) -> Iterator[Example]:
+    if isinstance(entry, dict):
+        yield Example(entry.get("input", ()), entry.get("output"))
+        return
+    inputs = entry.inputs if isinstance(entry.inputs, list) else entry.inputs.tolist()
+    outputs = [[math.nan]] * len(entry) if entry.outputs is None else entry.outputs.tolist()
+    for cells, expected in zip(inputs, outputs, strict=True):
+        yield Example(tuple(cells), None if math.isnan(expected[0]) else tuple(expected))

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from nnspec import limits
 from nnspec.core.checks import rules, warnings
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
-from nnspec.diagnostics import Diagnostic, Fault, KeyPath, NnspecError, count
+from nnspec.diagnostics import Diagnostic, Fault, KeyPath, NnspecError
 from nnspec.document.check.build import to_layer, to_network
 from nnspec.document.check.findings import to_diagnostics
 from nnspec.document.check.sizes import Sizes
 from nnspec.document.check.structure import structure_faults
 from nnspec.document.check.suppression import Suppression, opens_entry
 from nnspec.document.check.syntax import key_in_json_list, parse_with_repairs
+from nnspec.document.check.warnings import cut_short, lost_digits
 from nnspec.document.document import VERSION
 from nnspec.document.hints.subjects import subject
 from nnspec.document.parse.decoding import prepare
 from nnspec.document.parse.positions import Positions, to_diagnostic
 from nnspec.document.parse.tree import Placed, Tree
-from nnspec.document.write.spelling import shortest_float32
 
 
 @dataclass
@@ -60,29 +56,6 @@ def check(text: str, file: str | None, warn: bool, fast: bool = True) -> Checked
     return checked
 
 
-def lost_digits(checked: Checked) -> Iterator[Fault]:
-    """A warning for the first number that float32 holds neither as written nor exactly."""
-    if checked.network is None or checked.network.precision != "float32":
-        return
-    first: tuple[KeyPath, str] | None = None
-    total = 0
-    for index, (written, stored) in enumerate(zip(checked.written, checked.network.layers, strict=True)):
-        values = np.column_stack([written.weights, written.thresholds])
-        rounded = np.column_stack([stored.weights, stored.thresholds])
-        spelt = shortest_float32(np.nan_to_num(rounded, posinf=0.0, neginf=0.0))
-        lost = np.isfinite(rounded) & (values != rounded) & (values != spelt)
-        total += int(lost.sum())
-        if first is None and total:
-            neuron, position = divmod(int(lost.argmax()), stored.inputs + 1)
-            key: KeyPath = ("threshold",) if position == stored.inputs else ("weights", position)
-            said = f"{values[neuron, position]} in {stored.label(neuron)} is read as {spelt[neuron, position]}"
-            first = (("layers", index, "neurons", neuron, *key), said)
-    if first:
-        message = f"float32 cannot hold all the digits of {count(total, 'number')}: {first[1]}"
-        advice = "remove `precision` to keep the digits, or drop them with `nnspec fmt --round`"
-        yield Fault("float32-digits", first[0], message, advice, "warning")
-
-
 def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> list[Fault | Placed]:
     if refusal := _not_version_1(tree):
         return [refusal]
@@ -100,26 +73,26 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
     ]
     for fault in structural:
         suppression.remove(tree.data, fault)
-    place = ("topology",)
+    sizes, place = Sizes(tree.data, positions, suppression), ("topology",)
     try:
-        declared = [int(size) for size in tree.data.get("topology", ())]
-        limits.check_topology(declared)
+        sizes.check_declared_limits()
         place = ("layers",)
-        sizes = Sizes(tree.data, positions, suppression)
-    except NnspecError as past:
-        return [Fault("limit", place, past.diagnostics[0].message)]
-    faults += sizes.faults()
-    if sizes.widths:
+        faults += sizes.faults()
+        if not sizes.widths:
+            return faults
         checked.written = list(map(to_layer, tree.data["layers"], sizes.widths))
         checked.network = net = to_network(tree.data, checked.written)
-        if not net.inputs:
-            suppression.doubt(("inputs",))
-        found = [fault for rule in rules.CONTENT_RULES for fault in rule(net)]
-        found += [*warnings.warnings(net), *lost_digits(checked)] if warn else []
-        # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
-        faults += [
-            f for f in found if not suppression.holds_back(f) and (f.code, f.path[0]) != ("not-finite", "layers")
-        ]
+    except NnspecError as past:
+        return [Fault(past.diagnostics[0].code, place, past.diagnostics[0].message)]
+    if not net.inputs:
+        suppression.doubt(("inputs",))
+    found = [fault for rule in rules.CONTENT_RULES for fault in rule(net)]
+    if warn:
+        found += [*warnings.warnings(net), *lost_digits(checked.written, net)]
+        found += [] if faults else cut_short(tree.data, net)
+    # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
+    found = [fault for fault in found if (fault.code, fault.path[0]) != ("not-finite", "layers")]
+    faults += [fault for fault in found if not suppression.holds_back(fault)]
     return faults
 
 

@@ -16,15 +16,15 @@ import numpy as np
 
 from nnspec.core.columns import all_floats
 from nnspec.diagnostics import KeyPath
-from nnspec.document.parse.fast_numbers import Run
+from nnspec.document.parse.tree import ExampleRun, NeuronRun, entries_and_runs
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
-_KEYS_WITH_CHOICES = ("activation", "function", "precision")
-_KEYS_WITH_BOUNDS = ("topology", "scale", "classes", "categories")
 _LONGEST_COUNTED_LIST = 3  # The schema tells lists of 0, 1 and 2 items apart, but no longer ones.
+# The fast route reads only what fits the schema.
+_VALID_SAMPLES: dict[type, Any] = {np.ndarray: [0.0], NeuronRun: {"weights": [0.0]}, ExampleRun: {"input": [0.0]}}
 
 
 def schema_text() -> str:
@@ -38,23 +38,16 @@ def violations(data: Any) -> Iterator[tuple[KeyPath, Any, ValidationError]]:
     shapes = _Shapes()
     sample = shapes.sample(data, "")
     for finding in _validator().iter_errors(sample):
-        if finding.validator != "uniqueItems":  # A sample cannot show this. The rule for labels covers it.
+        if finding.validator != "uniqueItems":  # A sample cannot show this. The network's rules cover it.
             for path, value in shapes.alike(data, sample, tuple(finding.absolute_path), ()):
                 yield path, value, finding
-
-
-def stretches(items: list[Any]) -> Iterator[tuple[int, Any]]:
-    """Like `enumerate`, but a run of neurons comes once."""
-    index = 0
-    while index < len(items):
-        item = items[index]
-        yield index, item
-        index += len(item.names) if type(item) is Run else 1
 
 
 class _Shapes:
     def __init__(self) -> None:
         self._groups: dict[int, dict[Hashable, list[int]]] = {}
+        self._keys_with_choices = _keys_that_use("enum")
+        self._keys_with_bounds = _keys_that_use("integer", "const", "minimum", "exclusiveMinimum")
         self._sampled: dict[int, list[Hashable]] = {}
 
     def sample(self, value: Any, key: str) -> Any:
@@ -63,12 +56,12 @@ class _Shapes:
         if isinstance(value, list):
             groups = self._group(value, key)
             chosen = [(shape, indices[0]) for shape, indices in groups.items()]
-            if value and not isinstance(value[0], dict | Run):
+            if value and not isinstance(value[0], dict | NeuronRun | ExampleRun):
                 chosen += chosen[:1] * (min(len(value), _LONGEST_COUNTED_LIST) - len(chosen))
             sample = [self.sample(value[index], key) for _, index in chosen]
             self._sampled[id(sample)] = [shape for shape, _ in chosen]
             return sample
-        return [0.0] if isinstance(value, np.ndarray) else {"weights": [0.0]} if isinstance(value, Run) else value
+        return _VALID_SAMPLES.get(type(value), value)
 
     def alike(self, value: Any, sample: Any, rest: KeyPath, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
         """The real values, with their paths, that the part of the sample at `rest` stands for."""
@@ -84,7 +77,7 @@ class _Shapes:
         groups = self._groups.get(id(items))
         if groups is None:
             groups = self._groups[id(items)] = {}
-            for index, item in stretches(items):
+            for index, item in entries_and_runs(items):
                 groups.setdefault(self._shape(item, key), []).append(index)
         return groups
 
@@ -92,13 +85,13 @@ class _Shapes:
         """All that the schema can tell about a value."""
         kind = type(value)
         if kind is float or kind is int:
-            return (value < 1, value == 0, value % 1 == 0) if key in _KEYS_WITH_BOUNDS else "number"
+            return (value < 0, value == 0, value < 1, value % 1 == 0) if key in self._keys_with_bounds else "number"
         if kind is str:
-            return str(value) if key in _KEYS_WITH_CHOICES else ("text", not value)
+            return str(value) if key in self._keys_with_choices else ("text", not value)
         if kind is dict:
             return tuple([(name, self._shape(item, name)) for name, item in value.items()])
         if kind is list:
-            is_row = key not in _KEYS_WITH_BOUNDS and all_floats(value)
+            is_row = key not in self._keys_with_bounds and all_floats(value)
             return min(len(value), _LONGEST_COUNTED_LIST), "numbers" if is_row else frozenset(self._group(value, key))
         return kind.__name__
 
@@ -111,6 +104,25 @@ def _validator() -> Validator:
     return Draft202012Validator(_compact(schema, schema["$defs"]))
 
 
+@cache
+def _keys_that_use(*words: str) -> frozenset[str]:
+    """The keys whose own values the schema checks with one of these words. Values of the others all look alike."""
+    keys = set()
+
+    def own_part(schema: Any) -> Any:
+        if isinstance(schema, list):
+            return list(map(own_part, schema))
+        if not isinstance(schema, dict):
+            return schema
+        for key, rule in schema.get("properties", {}).items():
+            text = json.dumps(own_part(rule))
+            keys.update(key for word in words if f'"{word}"' in text)
+        return {word: own_part(rule) for word, rule in schema.items() if word != "properties"}
+
+    own_part(_validator().schema)
+    return frozenset(keys)
+
+
 def _compact(schema: Any, definitions: dict[str, Any], is_properties: bool = False) -> Any:
     """The same schema with references written out and annotations dropped, which jsonschema runs much faster."""
     if isinstance(schema, list):
@@ -118,7 +130,8 @@ def _compact(schema: Any, definitions: dict[str, Any], is_properties: bool = Fal
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
-        return _compact(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+        beside = {key: value for key, value in schema.items() if key != "$ref"}
+        return _compact(definitions[schema["$ref"].removeprefix("#/$defs/")] | beside, definitions)
     if "anyOf" in schema and not is_properties:
         # Editors need anyOf to offer completions, but its finding says only that no option fits. The second option
         # always has a type that the first cannot have, so the value's type tells which one was meant.

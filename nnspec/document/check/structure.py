@@ -11,7 +11,7 @@ from nnspec.core.activations import function_help
 from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
 from nnspec.document.check.schema import violations
 from nnspec.document.check.suppression import lists_mappings
-from nnspec.document.hints.key_hints import Keys, key_advice
+from nnspec.document.hints.key_hints import Keys, choice_advice, key_advice
 from nnspec.document.hints.number_hints import as_row, explain_non_number, without_decimal_commas
 from nnspec.document.hints.subjects import subject
 from nnspec.document.parse.positions import Positions
@@ -27,8 +27,13 @@ _TO_ADD = {
     "activation": "write `activation: identity` for none",
     "function": "write it like {function: leaky_relu, alpha: 0.2}",
     "neurons": "list them under `neurons:`, each as `- weights: [...]`",
+    "lambda": "write it like {function: box_cox, lambda: 0.5}",
     "points": "write {function: piecewise, points: [[0, 0], [1, 1]]}, with your own points",
 }
+_BY_NAME = {
+    "when": "{INPUT: [low, high]}", "within": "{OUTPUT: [low, high]}",
+    "rising": "{OUTPUT: [INPUT]}", "falling": "{OUTPUT: [INPUT]}",
+}  # fmt: skip
 _KINDS = {
     "string": "text", "object": "a mapping", "array": "a list", "boolean": "true or false",
     "integer": "a whole number", "number": "a number", "null": "null",
@@ -62,9 +67,12 @@ def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterat
             yield Fault("unknown-key", (*path, key), f"{who} has the unknown key {quote(key)}", advice)
     elif rule.validator == "required":
         for key in [key for key in schema["required"] if key not in value]:
-            yield Fault("missing-key", path, f"{who} has no `{key}`", _TO_ADD.get(key), relies_on=((*path, key),))
-    elif rule.validator == "not" and value == "piecewise":
-        yield Fault("missing-key", path, f"{who} has no `points`", _TO_ADD["points"], relies_on=(path,))
+            yield Fault("missing-key", path, f"{who} has no `{key}`", _how_to_add(key, path), relies_on=((*path, key),))
+    elif rule.validator == "not" and isinstance(value, str):  # The bare name of a function that needs a setting.
+        key = "lambda" if "transform" in path else "points"
+        yield Fault(
+            "missing-key", path, f"{who} has no `{key}`", _TO_ADD[key].replace("box_cox", value), relies_on=(path,)
+        )
     elif "dependentSchemas" in rule.schema_path:
         other = rule.schema_path[list(rule.schema_path).index("dependentSchemas") + 1]
         message = f"{who} has `{other}`, so it cannot have `{rule.instance}`"
@@ -76,6 +84,10 @@ def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterat
         yield Fault(code, path, f"{who} {said}", advice)
 
 
+def _how_to_add(key: str, path: KeyPath) -> str | None:
+    return _TO_ADD.get("lambda" if path[-1:] == ("transform",) else key)
+
+
 def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code, str, str | None]:
     wanted: Any = rule.validator_value
     match rule.validator:
@@ -85,8 +97,18 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
             return "unknown-function", f"is {quote(value)}, which is not a known function", _function_advice(value)
         case "enum" if "activation" in path:
             return "wrong-type", f"must be a function's name, not {_kind_of(value)}", function_help(str(value))
+        case "enum" if "transform" in path and isinstance(value, str):
+            return (
+                "unknown-function",
+                f"is {quote(value)}, which is not a known transform",
+                choice_advice(value, wanted),
+            )
         case "enum":
-            return "invalid-value", f"is {quote(value)}, but must be one of {listing(wanted)}", None
+            return (
+                "invalid-value",
+                f"is {quote(value)}, but must be one of {listing(wanted)}",
+                choice_advice(value, wanted),
+            )
         case "const":
             return "version", f"is {quote(value)}, but the only version is 1", "write `nnspec: 1`"
         case "minItems" | "maxItems":
@@ -95,6 +117,8 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
             return "wrong-length", f"has {count(len(value), 'entry', 'entries')}, but needs {need}", None
         case "minimum":
             return "invalid-value", f"is {value}, but must be {wanted} or more", None
+        case "exclusiveMinimum":
+            return "invalid-value", f"is {value}, but must be above {wanted}", None
         case "minLength":
             return "invalid-value", "cannot be empty", None
         case _:
@@ -111,29 +135,36 @@ def _function_advice(text: str) -> str:
 
 
 def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str, str | None]:
-    is_scalar = not isinstance(value, dict | list)
     numeric = "number" in kinds or "integer" in kinds
     if numeric and (isinstance(value, BadNumber) or ("string" not in kinds and not isinstance(value, float))):
         code, said, advice = explain_non_number(value)
-        if code == "not-finite" and "clip" in path:
+        if code == "not-finite" and {"clip", "range", "when", "within"} & set(path):
             advice = "write null for no bound"
         return code, said, f"if it is a label, put it in quotes; else {advice}" if "string" in kinds else advice
-    advice = None
+    wanted = " or ".join(_KINDS[kind] for kind in kinds)
+    return "wrong-type", f"must be {wanted}, not {_kind_of(value)}", _type_advice(path, value, kinds)
+
+
+def _type_advice(path: KeyPath, value: Any, kinds: list[str]) -> str | None:
+    is_word = value is not None and not isinstance(value, dict | list)
+    match path:
+        case ("properties", _, str(key), *_) if kinds in (["object"], ["array"]):
+            return f"write it like `{key}: {_BY_NAME[key]}`"
+        case ("layers", _, "sources", _):
+            return "give the name of an earlier layer, or `inputs`"
+        case ("layers", _, "neurons") if is_word or value is None:
+            return _TO_ADD["neurons"]
+        case ("layers", _, "neurons", _):
+            return "a neuron is written `- weights: [...]`"
+        case ("inputs" | "outputs", _) if isinstance(value, str):
+            return f"write {{name: {value[:60]}}}"
     if kinds == ["boolean"]:
-        advice = "write true or false, without quotes"
-    elif "string" in kinds and is_scalar and value is not None:
-        advice = "put it in quotes"
-    elif path[-1] == "neurons" and is_scalar:
-        advice = _TO_ADD["neurons"]
-    elif "array" in kinds and is_scalar and value is not None:
-        advice = "put its entries in square brackets, with commas between them"
-    elif "array" in kinds and isinstance(value, dict):
-        advice = "start each entry with '- '"
-    elif "object" in kinds and path[:1] in (("inputs",), ("outputs",)) and isinstance(value, str):
-        advice = f"write {{name: {value[:60]}}}"
-    elif "object" in kinds and path[-2:-1] == ("neurons",):
-        advice = "a neuron is written `- weights: [...]`"
-    return "wrong-type", f"must be {' or '.join(_KINDS[kind] for kind in kinds)}, not {_kind_of(value)}", advice
+        return "write true or false, without quotes"
+    if "string" in kinds and is_word:
+        return "put it in quotes"
+    if "array" in kinds and is_word:
+        return "put its entries in square brackets, with commas between them"
+    return "start each entry with '- '" if "array" in kinds and isinstance(value, dict) else None
 
 
 def _kind_of(value: Any) -> str:

@@ -49,6 +49,8 @@ class Suppression:
         self._broken.add(path)
         if path[:1] == ("inputs",) and (len(path) < 3 or path[2] in ("categories", "missing")):
             self.doubt(("inputs",))
+        if path[0] == "properties":
+            self.doubt(path[:3])
         parent = value_at(data, path[:-1])
         if isinstance(parent, dict):
             parent.pop(path[-1], None)
@@ -74,12 +76,13 @@ def _replace_entry(data: Any, path: KeyPath, value: object) -> None:
 
 def _removable(path: KeyPath) -> KeyPath:
     """The smallest part around a fault that a model can be built without: a key, or an entry that is a mapping."""
-    if "activation" in path:
-        return path[: path.index("activation") + 1]
+    for key in ("activation", "transform"):
+        if key in path:
+            return path[: path.index(key) + 1]
     while path and isinstance(path[-1], int) and not lists_mappings(path[:-1]):
         path = path[:-1]
     return path
 
 
 def lists_mappings(path: KeyPath) -> bool:
-    return path in (("inputs",), ("outputs",), ("layers",), ("examples",)) or is_neurons(path)
+    return path in (("inputs",), ("outputs",), ("layers",), ("examples",), ("properties",)) or is_neurons(path)

@@ -1,9 +1,9 @@
-"""What an unknown key was meant to be."""
+"""What an unknown key or word was meant to be."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -20,23 +20,52 @@ _OTHER_KEYS = {
     "bias": "threshold", "biases": "threshold", "b": "threshold", "w": "weights", "nodes": "neurons",
     "units": "neurons", "version": "nnspec", "labels": "classes", "mean": "offset", "std": "scale",
     "steepness": "sharpness", "ks": "sharpness", "type": "function", "name": "function", "expected": "output",
+    "from": "sources", "reads": "sources", "eps": "epsilon", "power": "lambda", "domain": "range", "other": "unknown",
+    "if": "when", "given": "when", "increasing": "rising", "decreasing": "falling", "between": "within",
 }  # fmt: skip
+_MODEL_KEYS = ("topology", "layers", "classes", "cutoff", "winner", "tolerance", "examples", "properties")
 _OWNERS = {
     "weights": "a neuron", "threshold": "a neuron", "neurons": "a layer", "activation": "a layer or a neuron",
     "sharpness": "an activation, as in {function: tanh, sharpness: 2}",
     "alpha": "leaky_relu or elu, as in {function: elu, alpha: 0.5}",
+    "epsilon": "layer_norm or rms_norm, as in {function: layer_norm, epsilon: 1.0e-6}",
+    "lambda": "box_cox or yeo_johnson, as in {function: box_cox, lambda: 0.5}",
+    "sources": "a layer", "wiring": "a layer", "range": "an input", "unknown": "an input", "transform": "a column",
     "input": "an example", "output": "an example",
-    **dict.fromkeys(("topology", "layers", "classes", "cutoff", "tolerance", "examples"), "the model, unindented"),
+    **dict.fromkeys(("when", "within", "rising", "falling"), "a property"),
+    **dict.fromkeys(_MODEL_KEYS, "the model, unindented"),
 }  # fmt: skip
+_NOTES = {
+    "ks": "the puzzle's Ks is the sharpness of bipolar_sigmoid: "
+    "write `activation: {function: bipolar_sigmoid, sharpness: 2}` in each layer, with Ks in place of the 2"
+}
+_OTHER_CHOICES = {
+    "ln": "log", "min": "smallest", "argmin": "smallest", "lowest": "smallest", "max": "largest", "argmax": "largest",
+    "highest": "largest", "add": "one_to_one", "sum": "one_to_one", "elementwise": "one_to_one", "concat": "dense",
+    "full": "dense", "double": "float64",
+}  # fmt: skip
+_INVERSES = {"exp": "log", "exp10": "log10", "expm1": "log1p", "square": "sqrt"}
 _FRACTION = re.compile(r"[0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
 def key_advice(key: str, path: KeyPath, known: Iterable[str]) -> str:
     if _OTHER_KEYS.get(key.lower()) == "threshold":
         return "a neuron's bias is its `threshold`"
+    if key.lower() in _NOTES:
+        return _NOTES[key.lower()]
     if key in _OWNERS:
         return f"`{key}` belongs to {_OWNERS[key]}; the keys here are {', '.join(known)}"
-    return f"the keys here are {', '.join(known)}" + "; put your own under `metadata`" * (not path)
+    keys = f"the keys here are {', '.join(known)}"
+    return keys if path else f"{keys}; put your own under `metadata`"
+
+
+def choice_advice(value: object, choices: Sequence[str]) -> str | None:
+    word = str(value).lower()
+    if _INVERSES.get(word) in choices:
+        return f"an output applies its transform's inverse, so for {word} there write '{_INVERSES[word]}'"
+    if guess := _OTHER_CHOICES[word] if _OTHER_CHOICES.get(word) in choices else closest(word, choices):
+        return f"did you mean '{guess}'?"
+    return f"the choices are {', '.join(choices)}" if len(choices) > 2 else None
 
 
 @dataclass
@@ -63,7 +92,9 @@ class Keys:
             # After the examples, `output` is the last one's, out of line, and no misspelling of `outputs`.
             if not guess or (guess == "outputs" and last_two == ["examples", key]):
                 continue
-            advice = f"did you mean '{guess}'?" + " It is added to the sum, like a bias" * (other == "threshold")
+            advice = _NOTES.get(word.lower()) or f"did you mean '{guess}'?"
+            if other == "threshold":
+                advice += " It is added to the sum, like a bias"
             if colon:
                 advice, mapping[key] = f"a colon needs a space after it: {guess}: {shorten(value)}", resolve(value)
             message = f"{subject(self.data, path)} has the unknown key {quote(key)}"

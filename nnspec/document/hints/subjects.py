@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
+from nnspec.core.columns import label_text
+from nnspec.core.names import default_layer_name, default_neuron_name
 from nnspec.diagnostics import KeyPath, quote, shorten
-from nnspec.document.parse.fast_numbers import Run
-from nnspec.document.parse.tree import value_at
+from nnspec.document.parse.tree import NeuronRun, position_in_run, value_at
 
 
 def subject(data: Any, path: KeyPath) -> str:
@@ -27,6 +27,9 @@ def subject(data: Any, path: KeyPath) -> str:
             return f"weight {step + 1} of {subject(data, path[:4])}"
         case ["inputs" | "outputs" as side] if name := _given_name(data[side][step]):
             return f"the {side[:-1]} {quote(name)}"
+        case ["properties"]:
+            name = _given_name(data["properties"][step])
+            return f"the property {quote(name)}" if name else f"property {step + 1}"
         case ["inputs" | "outputs" | "examples" as key]:
             return f"{key[:-1]} {step + 1}"
     return f"entry {step + 1} of {subject(data, tuple(parent))}"
@@ -35,14 +38,14 @@ def subject(data: Any, path: KeyPath) -> str:
 def _neuron_name(data: Any, layer: int, index: int) -> str:
     neurons = data["layers"][layer]["neurons"]
     neuron = neurons[index]
-    name = neuron.names[index - neurons.index(neuron)] if isinstance(neuron, Run) else _given_name(neuron)
+    name = neuron.names[position_in_run(neurons, index)] if isinstance(neuron, NeuronRun) else _given_name(neuron)
     if name or layer < len(data["layers"]) - 1:
         return name or default_neuron_name(index)
     outputs, classes = data.get("outputs"), data.get("classes")
     if isinstance(outputs, list) and index < len(outputs) and (name := _given_name(outputs[index])):
         return name
     if isinstance(classes, list) and len(classes) == max(len(neurons), 2):
-        return default_output_names(len(neurons), classes)[index]
+        return label_text(classes[index - len(neurons)])
     return f"y{index + 1}"
 
 

@@ -182,7 +182,7 @@ def _odd_indent(text: str, stop: Unreadable) -> Iterator[Repair]:
     at = text.index("\t" if is_tab else "\xa0", first.start())
     message = f"YAML does not allow {'tabs' if is_tab else 'no-break spaces'} in indentation"
     others = sum(1 for _ in _ODD_INDENT.finditer(rest)) - 1
-    advice = "indent with spaces" + f", here and on {count(others, 'more line')}" * bool(others)
+    advice = f"indent with spaces, here and on {count(others, 'more line')}" if others else "indent with spaces"
     repair = propose(message, advice, first.span(), None, at, "tab" if is_tab else "syntax")
     for width in (4, 2, 8, 1):
         yield replace(repair, region=(first.start(), len(text)), replacement=_spaced(rest, width))

@@ -21,6 +21,8 @@ _LEAD_IN = re.compile(r"(?:&\S+(?:\s+|#.*)*)?(?:[|>].*)?")
 def find_comments(tree: Tree) -> dict[KeyPath, list[Comment]]:
     if "#" not in tree.text:
         return {}
+    if any(tree.text.find("#", *span) >= 0 for span in tree.fast_spans):
+        tree = parse(tree.text, skip_comments=False)
     layout = _Layout(tree)
     comments: dict[KeyPath, list[Comment]] = {}
     for start, end in layout.comment_spans():
@@ -84,10 +86,10 @@ class _Layout:
             self._marks.append((node.key[1], path))
         if node.style in ("flow", "block"):
             for step, child in node.children.items() if isinstance(node.children, dict) else enumerate(node.children):
-                if child.style != "items" or child.first == step:
+                if child.style != "run" or child.entries.start == step:
                     self._walk(child, (*path, step))
         else:
             lead_in = _LEAD_IN.match(self._text, node.start, node.end)
             self._opaque.append((lead_in.end() if lead_in else node.start, node.end))
-        if node.style not in ("block", "block_scalar", "items"):
-            self._marks.append((node.end, path))
+        if node.style not in ("block", "block_scalar"):
+            self._marks.append((node.end, (*path[:-1], node.entries[-1]) if node.style == "run" else path))

@@ -1,8 +1,8 @@
-"""The fast route: lifting numbers out of the text, so that the YAML parser sees only what is left.
+"""The fast route: cutting numbers out of the text, so that the slow YAML parser sees only what is left.
 
-A lift is a stretch of text that holds nothing but JSON numbers and fixed punctuation: a row, the lines of a row written
-one number a line, or a run of whole neurons. orjson reads it, and an empty list takes its place. Whether the stretch
-really is what it looks like, and not part of a comment or a string, is for the parser to confirm.
+A cutout is a stretch of text in a plain, regular form: a row of weights, or a run of whole neurons or examples. orjson
+reads its numbers, and an empty list takes its place. The parser then confirms that this placeholder stands where such a
+value belongs, and not inside a comment or a string. Whatever does not fit the patterns is left to the parser.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import starmap
+from itertools import islice, starmap, takewhile
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -20,144 +21,222 @@ import orjson
 
 from nnspec import limits
 from nnspec.document.parse.scalars import KEYWORDS
+from nnspec.document.parse.tree import ExampleRun, NeuronRun
 from nnspec.program.arrays import Array
 
+Kind = Literal["row", "weights", "neurons", "examples"]
+"""A whole row of weights in brackets; or some entries of a list of weights, of neurons or of examples."""
+
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
+_KEY = r"(?:name|weights|threshold|input|output)"
 _START = re.compile(
-    r"\n(?P<neuron> *)- (?=name: |weights: \[)|(?P<key>weights|input|output)(?:\":\[|\"?: +\[|:(?=\n(?P<items> *)- ))"
-    r"|neurons"
+    rf"\n(?P<indent> *)- (?P<brace>\{{)?(?P<first>{_KEY})(?=:)|\{{[ \n]*\"?(?P<first_in_flow>{_KEY})(?=\"?:)"
+    r"|weights(?:(?P<row>\":\[|\"?: +\[)|:(?=\n(?P<items> *)- ))|neurons"
 )
+_COMMENT = r"#[^\x00-\x08\n-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]*+"  # libyaml refuses the characters left out.
+_COMMENT_IN_ROW = re.compile(rf"#(?<=[ \n]#){_COMMENT[1:]}(?=\n)")
+_NUMBER = r"[-+.0-9eE]++"
+_WORDS = r"[^\W\d][-.\w]*+(?: [-.\w]++)*+"
+_NAME = rf"""{_WORDS}|"[-.\w ]++"|'[-.\w ]++'"""
+_CELL = r'"?[-+.\w]++(?:(?<!-) [.\w]++)*+"?'  # Of a block list. It holds no "- ", which marks the next cell.
+_TEXT_IN_ROW = re.compile(rf'"[^"]*"|(?<![-+.\w]){_WORDS}')
+_LONG_INTEGER = re.compile(r"[0-9](?<![.0-9].)[0-9]{18}")  # orjson may read one as a float, which spoils a label.
 _NOT_NAMES = KEYWORDS.keys() - {""}
-_THRESHOLD, _ENDS_NEURON, _NAME, _OPENS_ROW = 1, 2, 3, 4  # The groups of a joint. Numbers are quicker than names.
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """Consecutive neurons with equally many weights. It stands in their layer's list once for each of them."""
-
-    names: Sequence[str]
-    weights: Array
-    thresholds: Array
-
-
-@dataclass(frozen=True)
-class Lift:
-    kind: Literal["weights", "values", "items", "neurons"]
-    """A row of weights, an example's row, some items of a row of weights, or some items of a list of neurons."""
+class Cutout:
+    kind: Kind
     start: int
     end: int
     value: Any
-    stand_in: str = "[]"
+    indent: str | None = None
+    """Of the dashes, for entries of a block list."""
+
+    @property
+    def placeholder(self) -> str:
+        return "[]" if self.indent is None else f"{self.indent}- []\n"
 
 
-def find_lifts(text: str) -> list[Lift]:
-    """Also counts weights as it goes, so that a file past the limit is refused before the slow part begins."""
-    if len(text) > 2 * limits.PARAMETERS:
-        limits.check_network(0, 2 * text.count("weights"))  # A neuron has a weight and a threshold at least.
-    lifts: list[Lift] = []
-    position = weights = layers = 0
-    while layers <= limits.LAYERS and (match := _START.search(text, position)):  # The parser refuses a layer more.
-        if match["neuron"] is not None:
-            found, position = _neurons(text, match.start() + 1, match["neuron"])
-        elif match["items"] is not None:
-            found, position = _items(text, match.end() + 1, match["items"], match["key"])
-        elif match["key"] is not None:
-            found, position = _row(text, match.end() - 1, match["key"])
-        else:
-            found, position, layers = [], match.end(), layers + 1
-        lifts += found
-        weights += sum(getattr(lift.value, "weights", lift.value).size for lift in found if lift.kind != "values")
-        if not found and match["key"] in ("weights", None):
-            weights += text.count(",", match.end(), position)
-        limits.check_network(0, weights)
-    return lifts
+def find_cutouts(text: str, skip_comments: bool) -> list[Cutout]:
+    """Unless `skip_comments`, no cutout holds a comment."""
+    return _Finder(text, skip_comments).find()
 
 
-def _row(text: str, start: int, key: str) -> tuple[list[Lift], int]:
-    end = text.find("]", start) + 1
-    if not end:
-        return [], len(text)
-    if end - start > 2 * limits.PARAMETERS:
-        limits.check_network(0, text.count(",", start, end))
-    numbers = _numbers(text[start:end])
-    if numbers and key == "weights":
-        return [Lift("weights", start, end, _array(numbers))], end
-    if numbers and max(map(abs, numbers)) < 2**63:  # orjson would read a larger integer label as a float.
-        return [Lift("values", start, end, numbers)], end
-    return [], end
+class _Finder:
+    def __init__(self, text: str, skip_comments: bool) -> None:
+        self._text, self._skip_comments = text, skip_comments and "#" in text
+        self._cutouts: list[Cutout] = []
+        self._weights = 0
+
+    def find(self) -> list[Cutout]:
+        if len(self._text) > 2 * limits.PARAMETERS:
+            limits.check_network(0, 2 * self._text.count("weights"))  # A neuron has a weight and a threshold at least.
+        position = layers = 0
+        # The parser refuses a layer past the limit, so nothing after that is worth reading.
+        while layers <= limits.LAYERS and (match := _START.search(self._text, position)):
+            if match["first"] or match["first_in_flow"]:
+                position = self._entries(match)
+            elif match["row"]:
+                position = self._row(match.end() - 1)
+            elif match["items"] is not None:
+                position = self._block_row(match.end() + 1, match["items"])
+            else:
+                position, layers = match.end(), layers + 1
+        return self._cutouts
+
+    def _count(self, weights: int) -> None:
+        """A file past the limit is refused before the slow part begins."""
+        self._weights += weights
+        limits.check_network(0, self._weights)
+
+    def _row(self, start: int) -> int:
+        """This and the next two methods return the position to search on from."""
+        end = self._text.find("]", start) + 1
+        if not end:
+            return len(self._text)
+        if (numbers := self._numbers([self._text[start:end]])) is not None:
+            self._cutouts.append(Cutout("row", start, end, numbers[0]))
+        self._count(self._text.count(",", start, end) if numbers is None else numbers.size)
+        return end
+
+    def _block_row(self, start: int, indent: str) -> int:
+        match = _block_row_pattern(indent).match(self._text, start)
+        if not match:
+            return start - 1
+        if (numbers := self._numbers([match[0]])) is not None:
+            self._cutouts.append(Cutout("weights", start, match.end(), numbers[0], indent))
+        self._count(match[0].count("\n"))
+        return match.end() - 1
+
+    def _entries(self, opening: re.Match[str]) -> int:
+        indent, first_key = opening["indent"], "first" if opening["first"] else "first_in_flow"
+        kind: Kind = "examples" if opening[first_key] in ("input", "output") else "neurons"
+        pattern = _entry_pattern(kind, indent, indent is None or bool(opening["brace"]), self._skip_comments)
+        matches = takewhile(
+            attrgetter("lastindex"), pattern.finditer(self._text, opening.start() + (indent is not None))
+        )
+        position = opening.start(first_key)
+        for first in matches:
+            entries = [first, *islice(matches, _RUN_CHARACTERS // (first.end() - first.start()))]
+            self._cutouts += self._runs(kind, entries, indent)
+            position = entries[-1].end() - 1
+        return position
+
+    def _runs(self, kind: Kind, entries: list[re.Match[str]], indent: str | None) -> Iterator[Cutout]:
+        """One run if the entries allow it. Else they are halved, until those that spoil it stand alone."""
+        _, *columns = zip(*map(re.Match.groups, entries), strict=True)
+        if run := self._neurons(*columns) if kind == "neurons" else self._examples(*columns):
+            yield Cutout(kind, entries[0].start(1), entries[-1].end(), run, indent)
+        elif half := len(entries) // 2:
+            yield from self._runs(kind, entries[:half], indent)
+            yield from self._runs(kind, entries[half:], indent)
+        elif kind == "neurons":
+            self._count(entries[0]["weights"].count(","))
+
+    def _neurons(
+        self, names: Sequence[str | None], rows: Sequence[str], thresholds: Sequence[str | None]
+    ) -> NeuronRun | None:
+        if not _NOT_NAMES.isdisjoint(names) or (weights := self._numbers(rows)) is None:
+            return None
+        stated = self._numbers([f"[{','.join([threshold or '0' for threshold in thresholds])}]"])
+        if stated is None:
+            return None
+        self._count(weights.size)
+        unquoted = [name.strip("\"'") if name else "" for name in names]
+        return NeuronRun(unquoted, weights, stated[0], list(map(bool, thresholds)))
+
+    def _examples(self, inputs: Sequence[str], outputs: Sequence[str | None]) -> ExampleRun | None:
+        has_output = np.fromiter(map(bool, outputs), bool)
+        expected = None
+        if has_output.any():
+            if (stated := self._numbers(list(filter(None, outputs)))) is None:
+                return None
+            expected = np.full((len(outputs), stated.shape[1]), np.nan)
+            expected[has_output] = stated
+        numbers = self._numbers(inputs)
+        cells = numbers if numbers is not None and np.abs(numbers).max() < 2**53 else self._cells(inputs)
+        return None if cells is None else ExampleRun(cells, expected)
+
+    def _numbers(self, rows: Sequence[str]) -> Array | None:
+        """A matrix, if the rows hold nothing but JSON numbers, and equally many."""
+        text = self._as_json(rows)
+        # Every other JSON value holds one of these letters or marks.
+        if "u" in text or "l" in text or '"' in text or "{" in text or not (parsed := _parse(text, len(rows))):
+            return None
+        pack = struct.Struct(f"{len(parsed[0])}d").pack  # Faster than numpy's own conversion.
+        return np.frombuffer(b"".join(starmap(pack, parsed))).reshape(len(rows), -1)
+
+    def _cells(self, rows: Sequence[str]) -> list[list[Any]] | None:
+        """Rows that may hold labels and nulls as well."""
+        text = self._as_json(rows)
+        if "\\" in text or "{" in text or not text.replace("\n", "").isprintable() or _LONG_INTEGER.search(text):
+            return None
+        return _parse(_TEXT_IN_ROW.sub(lambda match: _word_as_json(match[0]), text), len(rows))
+
+    def _as_json(self, rows: Sequence[str]) -> str:
+        if self._skip_comments:
+            rows = [_COMMENT_IN_ROW.sub("", row) if "#" in row else row for row in rows]
+        text = ",".join([row if row[0] == "[" else f"[{row.partition('- ')[2].replace('- ', ',')}]" for row in rows])
+        if len(text) > 2 * limits.PARAMETERS:
+            limits.check_network(0, text.count(","))
+        return f"[{text}]"
 
 
-def _items(text: str, start: int, indent: str, key: str) -> tuple[list[Lift], int]:
-    match = _items_pattern(indent).match(text, start) if key == "weights" else None
-    if not match:
-        return [], start - 1
-    limits.check_network(0, text.count("\n", start, match.end()))
-    numbers = _numbers(f"[{match[0].replace(f'{indent}- ', ',')[1:]}]")
-    found = [Lift("items", start, match.end(), _array(numbers), f"{indent}- []\n")] if numbers else []
-    return found, match.end() - 1
-
-
-def _neurons(text: str, start: int, indent: str) -> tuple[list[Lift], int]:
-    """Only the joints between rows go through a pattern. Stepping over a row with `find` is many times faster."""
-    opening, joint = _neuron_patterns(indent)
-    match = opening.match(text, start)
-    if not match:
-        return [], start
-    rows, joints, stop = [], [match], start + _RUN_CHARACTERS
-    while match.lastindex == _OPENS_ROW:
-        row = match.end()
-        end = text.find("]", row, stop)
-        if end < 0 or not (match := joint.match(text, end)):
-            break
-        rows.append(text[row:end])
-        joints.append(match)
-    return (list(_runs(rows, joints, indent)), joints[-1].end(_ENDS_NEURON) - 1) if rows else ([], start)
-
-
-def _runs(rows: list[str], joints: list[re.Match[str]], indent: str) -> Iterator[Lift]:
-    """One run if the neurons allow it. Else they are halved until those that do not stand alone."""
-    names = [joint[_NAME] or "" for joint in joints[:-1]]
-    thresholds = ",".join([joint[_THRESHOLD] or "0" for joint in joints[1:]])
-    numbers = _numbers(f"[[{'],['.join(rows)}],[{thresholds}]]")
-    if numbers and numbers[0] and len(set(map(len, numbers[:-1]))) == 1 and _NOT_NAMES.isdisjoint(names):
-        pack = struct.Struct(f"{len(numbers[0])}d").pack
-        weights = np.frombuffer(b"".join(starmap(pack, numbers[:-1]))).reshape(len(rows), -1)
-        start, end = joints[0].end(_ENDS_NEURON), joints[-1].end(_ENDS_NEURON)
-        yield Lift("neurons", start, end, Run(names, weights, _array(numbers[-1])), f"{indent}- []\n")
-    elif half := len(rows) // 2:
-        yield from _runs(rows[:half], joints[: half + 1], indent)
-        yield from _runs(rows[half:], joints[half:], indent)
-
-
-def _numbers(rows: str) -> list[Any] | None:
-    """Parse rows that each ended at their first closing bracket, so that one with a list inside is not JSON."""
-    # Every other JSON value holds one of these letters or marks. YAML does not allow a tab wherever JSON does.
-    if "u" in rows or "l" in rows or '"' in rows or "{" in rows or "\t" in rows:
+def _parse(text: str, count: int) -> list[list[Any]] | None:
+    """Each row ended at its first ], so a list inside a row, or a ] inside its text, cannot leave `count` rows."""
+    if "\t" in text:  # YAML does not allow a tab wherever JSON does.
         return None
     try:
-        numbers: list[Any] = orjson.loads(rows)
+        rows: list[list[Any]] = orjson.loads(text)
     except orjson.JSONDecodeError:
         return None
-    return numbers
+    return rows if len(rows) == count and rows[0] and len(set(map(len, rows))) == 1 else None
 
 
-def _array(numbers: list[float]) -> Array:
-    return np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))  # Faster than numpy's own conversion.
+@lru_cache(maxsize=1024)
+def _word_as_json(word: str) -> str:
+    return word if word[0] == '"' else orjson.dumps(KEYWORDS.get(word, word)).decode()
 
 
-def _item_ends(indent: str) -> str:
-    """A pattern for what may follow a list's item: after blank lines and comments, nothing that is indented further."""
+def _entry_ends(indent: str) -> str:
+    """What may follow an entry of a block list: after blank lines and comments, nothing that is indented further."""
     return rf"(?={indent}- |(?: *(?:#.*)?\n)*+ {{0,{len(indent)}}}(?:[^ \t\n#]|\Z))"
 
 
 @lru_cache(maxsize=16)
-def _items_pattern(indent: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{indent}- [-+.0-9eE]+\n)++{_item_ends(indent)}")
+def _block_row_pattern(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{indent}- {_NUMBER}\n)++{_entry_ends(indent)}")
 
 
 @lru_cache(maxsize=16)
-def _neuron_patterns(indent: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A plain neuron up to its first weight; and from after its last to its end, or on into the next plain neuron."""
-    opening = rf"{indent}- (?:name: ([A-Za-z_][A-Za-z0-9_.-]*+)\n{indent}  )?weights: (\[)"
-    closing = rf"\]\n(?:{indent}  threshold: ([-+.0-9eE]++)\n)?+(\n*+)"
-    return re.compile(f"()(){opening}"), re.compile(f"{closing}(?:{opening}|{_item_ends(indent)})")
+def _entry_pattern(kind: Kind, indent: str | None, in_braces: bool, skip_comments: bool) -> re.Pattern[str]:
+    """A neuron or an example, with its keys in any order. Group 1 marks its start, and the others hold its values.
+
+    Where there is no such entry, the pattern matches nothing instead of failing, so that a search cannot skip ahead.
+    """
+    line_end = rf"(?: ++(?:{_COMMENT})?+)?+\n(?: *+(?:{_COMMENT})?+\n)*+" if skip_comments else r"\n++"
+
+    def row(cell: str) -> str:
+        if in_braces:
+            return r"\[[^\]]*+\]"
+        return rf"(?<= )\[[^\]]*+\]|(?:{line_end}{indent}  - {cell})++|(?:{line_end}{indent}    - {cell})++"
+
+    if kind == "neurons":
+        required, values = "weights", {"name": _NAME, "weights": row(_NUMBER), "threshold": _NUMBER}
+    else:
+        required, values = "input", {"input": row(_CELL), "output": row(_NUMBER)}
+    after_quotes = " ?" if in_braces else " "
+    pairs = "|".join(
+        # The condition refuses a key whose group has matched before.
+        rf'(?:{key}:(?: |(?=\n))|"{key}":{after_quotes})(?({group})(?!))(?P<{key}>{value})'
+        for group, (key, value) in enumerate(values.items(), 2)
+    )
+    if in_braces:
+        entry = rf"\{{(?:[ \n]*+(?:{pairs})[ \n]*+(?:,(?![ \n]*\}})|(?=\}})))+\}}"
+    else:
+        entry = rf"(?:(?:(?<=- )|(?<=\n){indent}  )(?:{pairs}){line_end})+"
+    entry += rf"(?({required})|(?!))"
+    if indent is None:
+        return re.compile(rf"(?:(?<=\}})[ \n]*+,[ \n]*+|(?<!\}}))(){entry}|")
+    return re.compile(rf"(){indent}- {entry}{line_end if in_braces else ''}{_entry_ends(indent)}|")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from nnspec import limits
 from nnspec.codes import Code
 from nnspec.diagnostics import Fault, KeyPath, NnspecError, quote
 from nnspec.document.parse.aliases import Aliases
-from nnspec.document.parse.fast_numbers import Lift, find_lifts
+from nnspec.document.parse.fast_numbers import Cutout, find_cutouts
 from nnspec.document.parse.scalars import resolve
 from nnspec.document.parse.tree import Node, Placed, Span, Tree, is_neurons, is_weights
 
@@ -29,47 +30,47 @@ class Unreadable(Exception):
         self.fault, self.offset, self.context = fault, offset, offset if context is None else context
 
 
-def parse(text: str, fast: bool = True) -> Tree:
+def parse(text: str, fast: bool = True, skip_comments: bool = True) -> Tree:
     """Parse one YAML document. The fast route gives the same values and positions as the plain one.
 
     The faults agree too, except where a list used as a key stands near a syntax error: either may then come first.
     """
-    lifts = find_lifts(text) if fast else []
+    cutouts = find_cutouts(text, skip_comments) if fast else []
     for _ in range(3):
-        parser = _Parser(text, lifts)
+        parser = _Parser(text, cutouts)
         try:
             tree = parser.parse()
         except Unreadable as stop:
-            doubtful = {id(lift) for lift in parser.unconfirmed() if lift.start <= stop.offset}
+            doubtful = {cutout for cutout in parser.unconfirmed() if cutout.start <= stop.offset}
             if not doubtful:
                 raise
         else:
-            doubtful = set(map(id, parser.unconfirmed()))
+            doubtful = set(parser.unconfirmed())
             if not doubtful:
                 return tree
-        lifts = [lift for lift in lifts if id(lift) not in doubtful]
+        cutouts = [cutout for cutout in cutouts if cutout not in doubtful]
     return _Parser(text, []).parse()
 
 
 class _Parser:
-    def __init__(self, text: str, lifts: Sequence[Lift]) -> None:
+    def __init__(self, text: str, cutouts: Sequence[Cutout]) -> None:
         self._tree = Tree(text)
         self._aliases = Aliases(len(text))
-        self._waiting: dict[int, Lift] = {}
+        self._waiting: dict[int, Cutout] = {}
         self._breaks, self._shifts = [0], [0]
         pieces, position, length = [], 0, 0
-        for lift in lifts:
-            pieces += [text[position : lift.start], lift.stand_in]
-            length += lift.start - position
-            self._waiting[length + lift.stand_in.index("[")] = lift
-            length, position = length + len(lift.stand_in), lift.end
+        for cutout in cutouts:
+            pieces += [text[position : cutout.start], cutout.placeholder]
+            length += cutout.start - position
+            self._waiting[length + cutout.placeholder.index("[")] = cutout
+            length, position = length + len(cutout.placeholder), cutout.end
             self._breaks.append(length)
             self._shifts.append(position - length)
         self._remainder = "".join([*pieces, text[position:]])
-        self._shift = 0
+        self._shift = self._sources = 0
 
-    def unconfirmed(self) -> list[Lift]:
-        """The lifts whose stand-ins the parser did not meet where their kind belongs."""
+    def unconfirmed(self) -> list[Cutout]:
+        """The cutouts whose placeholders the parser did not meet where their kind belongs."""
         return list(self._waiting.values())
 
     def parse(self) -> Tree:
@@ -84,7 +85,7 @@ class _Parser:
                     self._report(
                         "multiple-documents", (), self._span(second), "is followed by a second document", advice
                     )
-                    self._waiting = {at: lift for at, lift in self._waiting.items() if at < _start(second)}
+                    self._waiting = {at: cutout for at, cutout in self._waiting.items() if at < _start(second)}
         except yaml.MarkedYAMLError as problem:
             marks = [mark for mark in (problem.problem_mark, problem.context_mark) if mark]
             offsets = [m.index + self._shifts[bisect_right(self._breaks, m.index) - 1] for m in marks]
@@ -124,45 +125,54 @@ class _Parser:
         return value, node
 
     def _sequence(self, opening: Any, node: Node, path: KeyPath) -> Any:
-        weights = is_weights(path)
-        in_example = len(path) == 3 and path[0] == "examples"
-        if lift := self._take(opening, node, "weights" if weights else "values" if in_example else ""):
-            node.style = "row"
-            return lift.value
+        kind = path[-1] if is_weights(path) or is_neurons(path) or path == ("examples",) else None
+        if kind == "weights" and (row := self._take(opening, "row", in_block=False)):
+            node.start, node.end, node.style = row.start, row.end, "row"
+            return row.value
         values: list[Any] = []
         node.children = children = []
-        kind = "items" if weights else "neurons" if is_neurons(path) else ""
         while type(event := self._next()) is not events.SequenceEndEvent:
-            if kind and node.style == "block" and (lift := self._take(event, child := Node(0, 0), kind)):
-                child.style, child.first = "items", len(values)
-                values += lift.value.tolist() if weights else [lift.value] * len(lift.value.names)
-                children += [child] * (len(values) - child.first)
+            if kind and (run := self._take(event, str(kind), in_block=node.style == "block")):
+                entries = range(len(values), len(values) + len(run.value))
+                values += run.value.tolist() if kind == "weights" else [run.value] * len(entries)
+                children += [Node(run.start, run.end, style="run", entries=entries)] * len(entries)
             else:
                 value, child = self._node(event, (*path, len(values)))
-                if len(values) >= limits.LAYERS and path == ("layers",):
-                    raise self._stop(limits.exceeded("the network", limits.LAYERS, "layers"), node, path)
+                if path[:1] == ("layers",):
+                    self._count_entry(node, path, len(values) + 1)
                 values.append(value)
                 children.append(child)
         node.end = self._span(event)[1] if node.style == "flow" else children[-1].end
-        return np.array(values, np.float64) if weights and values and {*map(type, values)} <= {int, float} else values
+        is_row = kind == "weights" and values and {*map(type, values)} <= {int, float}
+        return np.array(values, np.float64) if is_row else values
 
-    def _take(self, event: Any, node: Node, kind: str) -> Lift | None:
-        """If the event opens the stand-in for a lift of this kind, step over it and give the node the lift's span."""
-        lift = self._waiting.get(event.start_mark.index)
-        if lift is None or lift.kind != kind or type(event) is not events.SequenceStartEvent:
+    def _count_entry(self, node: Node, path: KeyPath, length: int) -> None:
+        """Refuse too many layers or sources as they come, since reading on would be slow."""
+        if len(path) == 1 and length > limits.LAYERS:
+            raise self._stop(limits.exceeded("the network", limits.LAYERS, "layers"), node, path)
+        self._sources += path[2:] == ("sources",)
+        if self._sources > limits.SOURCES:
+            raise self._stop(limits.exceeded("the network", limits.SOURCES, "sources"), node, path)
+
+    def _take(self, event: Any, kind: str, in_block: bool) -> Cutout | None:
+        """If the event opens the placeholder of a cutout of this kind, step over it."""
+        cutout = self._waiting.get(event.start_mark.index)
+        if cutout is None or type(event) is not events.SequenceStartEvent:
             return None
-        if kind == "neurons" and self._aliases.is_open():  # An alias could carry the run where it means nothing.
+        if cutout.kind != kind or in_block != (cutout.indent is not None):
+            return None
+        if kind in ("neurons", "examples") and self._aliases.is_open():  # An alias could carry the run anywhere.
             return None
         del self._waiting[_start(event)]
         self._next()
         self._shift = self._shifts[bisect_right(self._breaks, _start(event))]
-        node.start, node.end = lift.start, lift.end
-        return lift
+        self._tree.fast_spans.append((cutout.start, cutout.end))
+        return cutout
 
     def _mapping(self, node: Node, path: KeyPath) -> dict[str, Any]:
         values: dict[str, Any] = {}
         node.children = children = {}
-        repeated: list[str] = []
+        repeated: dict[str, int] = {}
         while type(event := self._next()) is not events.MappingEndEvent:
             key, span = self._key(event, path)
             value, child = self._node(self._next(), (*path, key))
@@ -172,7 +182,7 @@ class _Parser:
                     "merge-key", path, span, "has a merge key, which is not allowed", "write the keys out in full"
                 )
             elif key not in values:
-                values[key], children[key], repeated = value, child, []
+                values[key], children[key], repeated = value, child, {}
             else:
                 self._repeated((*path, key), span, children[key].key or span, repeated)
         if node.style == "flow":
@@ -188,18 +198,23 @@ class _Parser:
             raise Unreadable(Fault("wrong-type", path, "a key must be text, not a list or a mapping"), node.start)
         return getattr(event, "value", str(value)), (node.start, node.end)
 
-    def _repeated(self, path: KeyPath, span: Span, first: Span, just_repeated: list[str]) -> None:
-        """Several keys that repeat one after another are one mistake: an entry of a list has lost its dash."""
-        if just_repeated and path[-1] not in just_repeated and len(path) > 1 and isinstance(path[-2], int):
-            index = max(i for i, placed in enumerate(self._tree.faults) if placed.fault.path[:-1] == path[:-1])
-            earlier = self._tree.faults[index]
+    def _repeated(self, path: KeyPath, span: Span, first: Span, just_repeated: dict[str, int]) -> None:
+        """Several keys that repeat one after another are one mistake: an entry of a list has lost its dash.
+
+        `just_repeated` has the keys that repeated right before this one, each with the position of its fault.
+        """
+        key, faults = str(path[-1]), self._tree.faults
+        if just_repeated and key not in just_repeated and len(path) > 1 and isinstance(path[-2], int):
+            index = just_repeated[key] = next(reversed(just_repeated.values()))
             advice = "if a new entry starts here, put '- ' before it"
-            fault = Fault("duplicate-key", earlier.fault.path, earlier.fault.message, advice, relies_on=(path[:-2],))
-            self._tree.faults[index] = Placed(fault, earlier.span, earlier.first)
+            faults[index] = replace(
+                faults[index], fault=replace(faults[index].fault, help=advice, relies_on=(path[:-2],))
+            )
         else:
-            fault = Fault("duplicate-key", path, f"has the key {quote(path[-1])} twice", "remove one")
-            self._tree.faults.append(Placed(fault, span, first))
-        just_repeated.append(str(path[-1]))
+            just_repeated.pop(key, None)
+            just_repeated[key] = len(faults)
+            fault = Fault("duplicate-key", path, f"has the key {quote(key)} twice", "remove one")
+            faults.append(Placed(fault, span, first))
 
     def _alias(self, anchor: str, node: Node, path: KeyPath) -> tuple[Any, Node]:
         try:

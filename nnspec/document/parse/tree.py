@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from nnspec.diagnostics import Fault, KeyPath
+from nnspec.program.arrays import Array
 
 Span = tuple[int, int]
 """Offsets into the text: the first character, and the one after the last."""
@@ -18,10 +20,36 @@ class Node:
     children: Any = None
     """A dict or a list of nodes, for a collection."""
     key: Span | None = None
-    style: str = "scalar"
-    """scalar, block_scalar, alias, flow or block; or, for text that the fast route lifted, row or items."""
-    first: int = 0
-    """For lifted items, the position in their list of the first."""
+    style: Literal["scalar", "block_scalar", "alias", "flow", "block", "row", "run"] = "scalar"
+    """A row, or a run of a list's entries, was read by the fast route. It has no children."""
+    entries: range = range(0)
+    """For a run, the positions of its entries in their list. The node stands in the list once for each."""
+
+
+@dataclass(frozen=True, eq=False)
+class NeuronRun:
+    """Consecutive neurons with equally many weights. In a tree's data, it stands in the list once for each of them."""
+
+    names: Sequence[str]
+    weights: Array
+    thresholds: Array
+    has_threshold: Sequence[bool]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleRun:
+    """The same for consecutive examples with equally many values."""
+
+    inputs: Array | list[list[Any]]
+    """An array if all are numbers."""
+    outputs: Array | None
+    """With a row of NaN for an example that has no `output`."""
+
+    def __len__(self) -> int:
+        return len(self.inputs)
 
 
 @dataclass(frozen=True)
@@ -35,7 +63,7 @@ class Placed:
 
 @dataclass
 class Tree:
-    """`data` is plain dicts, lists and scalars, but for `BadNumber` numbers, rows of weights as arrays, and `Run`s."""
+    """`data` is plain dicts, lists and scalars, but for `BadNumber` numbers, rows of weights as arrays, and runs."""
 
     text: str
     data: Any = None
@@ -44,6 +72,22 @@ class Tree:
     """Breaches of the YAML rules. Their messages still lack a subject, since names may stand later in the file."""
     had_aliases: bool = False
     is_json: bool = False
+    fast_spans: list[Span] = field(default_factory=list)
+    """What the fast route read."""
+
+
+def entries_and_runs(entries: list[Any]) -> Iterator[tuple[int, Any]]:
+    """Like `enumerate`, but a run comes once."""
+    index = 0
+    while index < len(entries):
+        entry = entries[index]
+        yield index, entry
+        index += len(entry) if type(entry) in (NeuronRun, ExampleRun) else 1
+
+
+def position_in_run(entries: list[Any], index: int) -> int:
+    run = entries[index]
+    return index - entries.index(run, max(index - len(run), 0))
 
 
 def is_weights(path: KeyPath) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from nnspec.core.layer import Layer
 from nnspec.document.document import Document
 from nnspec.document.write.outline import activation_data, outline
-from nnspec.document.write.spelling import PER_LINE, Spelt, spell_flow, spell_neurons
+from nnspec.document.write.spelling import Spelt, spell_examples, spell_flow, spell_neurons, spell_row
 
 _flow = partial(spell_flow, as_json=True)
 
@@ -22,6 +23,11 @@ def write_json(document: Document) -> str:
     for layer in data["layers"]:
         layer["activation"] = Spelt(_flow(layer["activation"]))
         layer["neurons"] = _neurons(layer["neurons"], net.precision)
+    for column in (*data.get("inputs", ()), *data.get("outputs", ())):
+        if "transform" in column:
+            column["transform"] = Spelt(_flow(column["transform"]))
+    if "examples" in data:
+        data["examples"] = list(starmap(_example, spell_examples(net.examples, column=16, as_json=True)))
     return _block(data, 0, 0) + "\n"
 
 
@@ -39,6 +45,11 @@ def _neurons(layer: Layer, precision: str) -> list[Spelt]:
     return neurons
 
 
+def _example(cells: str, outputs: str | None) -> Spelt:
+    expected = f',\n      "output": [{outputs}]' if outputs else ""
+    return Spelt(f'{{\n      "input": [{cells}]{expected}\n    }}')
+
+
 def _block(value: Any, indent: int, column: int) -> str:
     """`column` is where the value starts on its line."""
     inner = indent + 2
@@ -49,8 +60,7 @@ def _block(value: Any, indent: int, column: int) -> str:
         return _flow(value)
     if any(isinstance(item, dict | Spelt) for item in value):
         return _lines("[]", [_block(item, inner, inner) for item in value], indent)
-    lines = [", ".join(map(_flow, value[start : start + PER_LINE])) for start in range(0, len(value), PER_LINE)]
-    return "[" + f",\n{' ' * (column + 1)}".join(lines) + "]"
+    return f"[{spell_row(value, column + 1, as_json=True)}]"
 
 
 def _lines(brackets: str, entries: Sequence[str], indent: int) -> str:

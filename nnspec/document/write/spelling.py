@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 import numpy as np
 import orjson
 
+from nnspec.core.columns import Example, ExampleTable
 from nnspec.core.layer import Layer
 from nnspec.program.arrays import Array, to_float32
 
@@ -36,6 +38,24 @@ def spell_neurons(layer: Layer, precision: str, column: int) -> Iterator[tuple[s
     if precision == "float32":
         weights, thresholds = shortest_float32(weights), shortest_float32(thresholds)
     return zip(_spell_rows(weights, ",\n" + " " * column), _spell_rows(thresholds[:, None], ""), strict=True)
+
+
+def spell_examples(examples: Sequence[Example], column: int, as_json: bool) -> Iterator[tuple[str, str | None]]:
+    """Each example's input, wrapped to start at `column`, and its output, which starts one column further."""
+    if isinstance(examples, ExampleTable):
+        inputs = _spell_rows(examples.inputs, ",\n" + " " * column)
+        outputs = _spell_rows(examples.outputs, ",\n" + " " * (column + 1))
+        return ((cells, None if values[0] == "n" else values) for cells, values in zip(inputs, outputs, strict=True))
+    return (
+        (spell_row(e.input, column, as_json), spell_row(e.output, column + 1, as_json) if e.output else None)
+        for e in examples
+    )
+
+
+def spell_row(values: Sequence[object], column: int, as_json: bool) -> str:
+    cells = [spell_flow(value, as_json, inside=True) for value in values]
+    lines = [", ".join(cells[start : start + PER_LINE]) for start in range(0, len(cells), PER_LINE)]
+    return f",\n{' ' * column}".join(lines)
 
 
 def shortest_float32(values: Array) -> Array:
@@ -102,11 +122,14 @@ def _spell_rows(matrix: Array, line_break: str) -> Iterator[str]:
 
 
 def _spell_lines(matrix: Array) -> list[str]:
-    """orjson spells as Python does, but for numbers that need an exponent. Those go in as null and are replaced."""
+    """orjson spells as Python does, but for numbers that need an exponent. Those go in as null and are replaced.
+
+    NaN, which stands for a value that an example lacks, stays null.
+    """
     sizes = np.abs(matrix)
-    odd = ((sizes < 1e-4) & (sizes > 0)) | (sizes >= 1e15)
+    odd = ((sizes < 1e-4) & (sizes > 0)) | ~(sizes < 1e15)
     text = orjson.dumps(np.ascontiguousarray(np.where(odd, np.nan, matrix)), option=orjson.OPT_SERIALIZE_NUMPY).decode()
     if odd.any():
-        spelt = map(spell_number, matrix[odd].tolist())
+        spelt = ("null" if math.isnan(value) else spell_number(value) for value in matrix[odd].tolist())
         text = "".join(chain.from_iterable(zip_longest(text.split("null"), spelt, fillvalue="")))
     return text[2:-2].replace(",", ", ").split("], [")

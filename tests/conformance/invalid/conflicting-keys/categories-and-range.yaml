@@ -1,0 +1,9 @@
+nnspec: 1
+topology: [2, 1]
+inputs:
+  - categories: [1, 2]
+    range: [1, 2]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1, 2]

@@ -1,0 +1,9 @@
+nnspec: 1
+topology: [1, 1]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1]
+examples:
+  - input: [true]
+    output: [1]

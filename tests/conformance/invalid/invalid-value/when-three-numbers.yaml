@@ -1,0 +1,15 @@
+nnspec: 1
+topology: [2, 1]
+inputs:
+  - name: a
+    range: [0, 4]
+  - name: b
+    clip: [-1, 1]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1, -2]
+properties:
+  - name: p1
+    when: {a: [1, 2, 3]}
+    within: {y1: [0, 1]}

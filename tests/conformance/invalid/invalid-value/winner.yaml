@@ -1,0 +1,10 @@
+nnspec: 1
+topology: [2, 3]
+classes: [a, b, c]
+winner: min
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1, -2]
+      - weights: [0.5, 0.25]
+      - weights: [-3, 1]

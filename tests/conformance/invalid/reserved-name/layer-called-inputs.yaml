@@ -1,0 +1,13 @@
+nnspec: 1
+topology: [2, 3, 1]
+layers:
+  - name: inputs
+    activation: softsign
+    neurons:
+      - weights: [1, -2]
+      - weights: [0.5, 0.25]
+      - weights: [-3, 1]
+  - sources: [inputs]
+    activation: identity
+    neurons:
+      - weights: [1, 2, 3]

@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+outputs:
+  - transform: exp
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1]

@@ -1,0 +1,10 @@
+nnspec: 1
+topology: [2, 3]
+classes: [left, ahead, right]
+winner: smallest
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1, -2]
+      - weights: [0.5, 0.25]
+      - weights: [-3, 1]

@@ -1,0 +1,7 @@
+nnspec: 1
+topology: [1, 1]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1]
+properties: []

@@ -1,0 +1,16 @@
+nnspec: 1
+topology: [2, 1]
+inputs:
+  - name: a
+    range: [0, 4]
+  - name: b
+    clip: [-1, 1]
+layers:
+  - activation: tanh
+    neurons:
+      - weights: [1, -2]
+properties:
+  - name: p1
+    rising: {y1: a}
+  - name: p2
+    rising: {y1: [a, b]}

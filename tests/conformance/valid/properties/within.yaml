@@ -1,0 +1,18 @@
+nnspec: 1
+topology: [2, 1]
+inputs:
+  - name: a
+    range: [0, 4]
+  - name: b
+    clip: [-1, 1]
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1, -2]
+properties:
+  - name: p1
+    within: {y1: [-2.5, 6.5]}
+  - name: p2
+    within: {y1: [null, 5.5]}
+  - name: p3
+    within: {y1: [-1.5, null]}

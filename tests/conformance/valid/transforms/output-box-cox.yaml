@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+outputs:
+  - transform: {function: box_cox, lambda: 0.5}
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1]

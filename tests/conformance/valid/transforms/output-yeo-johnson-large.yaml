@@ -1,0 +1,8 @@
+nnspec: 1
+topology: [1, 1]
+outputs:
+  - transform: {function: yeo_johnson, lambda: 3.5}
+layers:
+  - activation: identity
+    neurons:
+      - weights: [1]

@@ -1,0 +1,91 @@
+"""The fast route reads the common styles, and gives what the parser alone would."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import STYLES, law, networks
+from support import random_network
+
+import nnspec
+from nnspec import Example, Input
+from nnspec.core.columns import ExampleTable
+from nnspec.document.check.checker import check
+
+TYPOS = [
+    "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", " #", ":", '"', "'", "x", "0", "010", ".", "e999", "true",
+    "null", "|\n", "{", "}", "&a ", "*a", "\N{MINUS SIGN}", "weights: [1, 2]", "  threshold: 1\n", "-0", "\x01", "\\",
+    "123456789012345678901",
+]  # fmt: skip
+NUMERIC = random_network(
+    (9, 3, 2), examples=[Example(row[:9], row[9:]) for row in np.random.default_rng(0).normal(size=(3, 11)).tolist()]
+)
+LABELLED = random_network(
+    (5, 2, 1),
+    inputs=[Input("age", missing=1.5), Input("plan", categories=["long term", 7, "1.5", False])],
+    examples=[Example((None, "long term"), (0.25,)), Example((0.5, 7)), Example((0.75, False), (1e-9,))],
+)
+
+
+def assert_routes_agree(text):
+    fast, plain = check(text, "model", warn=True), check(text, "model", warn=True, fast=False)
+    assert list(map(str, fast.diagnostics)) == list(map(str, plain.diagnostics))
+    assert fast.diagnostics == plain.diagnostics
+    assert plain.tree is None or not plain.tree.fast_spans
+    if all(diagnostic.severity == "warning" for diagnostic in fast.diagnostics):
+        assert nnspec.dumps(fast.network) == nnspec.dumps(plain.network)
+
+
+def mistyped(text, chance):
+    for _ in range(chance.randrange(3)):
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(TYPOS) + text[at + chance.randrange(3) :]
+    return text
+
+
+@pytest.mark.parametrize("net", [NUMERIC, LABELLED], ids=["numeric", "labelled"])
+@pytest.mark.parametrize("style", STYLES)
+def test_neurons_and_examples_take_the_fast_route_in_every_style(style, net):
+    text = STYLES[style](net)
+    checked = check(text, None, warn=False)
+    assert checked.network == net
+    assert len(checked.tree.fast_spans) == len(net.layers) + 1
+    for start, end in reversed(checked.tree.fast_spans):
+        text = text[:start] + text[end:]
+    assert not re.search(r"weights|threshold|input\b", text)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_row_of_a_neuron_with_its_own_activation_takes_the_fast_route(style):
+    net = NUMERIC.replace(layers=[NUMERIC.layers[0].replace(overrides={1: "relu"}), NUMERIC.layers[1]])
+    checked = check(text := STYLES[style](net), None, warn=False)
+    assert checked.network == net
+    at = text.index(str(net.layers[0].weights[1, 4]))
+    assert any(start < at < end for start, end in checked.tree.fast_spans)
+
+
+def test_many_examples_are_read_into_arrays_and_written_back():
+    rows = np.random.default_rng(0).normal(size=(5000, 11)) * np.geomspace(1e-9, 1e20, 11)
+    rows[::7, 9:] = np.nan
+    net = NUMERIC.replace(examples=ExampleTable(rows[:, :9], rows[:, 9:]))
+    for format in ("nnspec", "json"):
+        text = nnspec.dumps(net, format)
+        copy = nnspec.loads(text)
+        assert isinstance(copy.examples, ExampleTable)
+        assert np.array_equal(np.hstack([copy.examples.inputs, copy.examples.outputs]), rows, equal_nan=True)
+        assert text == nnspec.dumps(net.replace(examples=list(net.examples)), format)
+
+
+@law
+@given(networks(), st.sampled_from(list(STYLES)), st.randoms(use_true_random=True))
+def test_the_routes_agree_on_any_model(net, style, chance):
+    assert_routes_agree(mistyped(STYLES[style](net), chance))
+
+
+@pytest.mark.parametrize("style", STYLES)
+@law
+@given(net=st.sampled_from([NUMERIC, LABELLED]), chance=st.randoms(use_true_random=True))
+def test_the_routes_agree_on_typos_in_what_the_fast_route_reads(style, net, chance):
+    assert_routes_agree(mistyped(STYLES[style](net), chance))
