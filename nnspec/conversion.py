@@ -12,7 +12,7 @@ from nnspec.core.examples import failures
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, count, error, in_file, quote
 from nnspec.document.document import Document
-from nnspec.files import STANDARD_STREAM, PathLike, access, output_name, rewrite, write_atomically
+from nnspec.files import STANDARD_STREAM, PathLike, Source, access, output_name, rewrite, write_atomically
 from nnspec.formats import Format, choose_format
 from nnspec.formats.loading import load_file
 from nnspec.formats.rewriting import load_for_rewrite, rewrite_format
@@ -54,13 +54,16 @@ def replace_file(
     document: Document, path: PathLike, format: Format, force: bool, precision: Precision | None = None
 ) -> list[str]:
     """Write a document. With `force` the notes list what only the old file had; without, that is an error."""
-    lost = _lost_by_replacing(path, format, document)
+    lost, old = _lost_by_replacing(path, format, document)
     if lost and not force:
         advice = "pass force=True to replace it" + (", or update=True to keep those" if format.is_native else "")
         raise error("file-exists", f"saving would lose {lost}", advice, file=os.fspath(path))
     document, notes = _stored_as(document, precision if format.is_native else None)
     data, checks = export(document, output_name(path), format, precision)
-    write_atomically(path, data)
+    if old and format.is_native:
+        rewrite(path, old, data)
+    else:
+        write_atomically(path, data)
     notes += checks
     return [*notes, f"replacing {output_name(path)} dropped {lost}"] if lost else notes
 
@@ -101,18 +104,26 @@ def _stored_as(document: Document, precision: Precision | None) -> tuple[Documen
     return replace(document, network=net), notes
 
 
-def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> str:
-    """What the file has and the document lacks, in words. Other values in the same places are no loss."""
+def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> tuple[str, Source | None]:
+    """In words, what the file has and the document lacks; and the file, if it is a model."""
     with access(path, "write"):
         if os.fspath(path) == STANDARD_STREAM or not Path(path).is_file() or not Path(path).stat().st_size:
-            return ""
+            return "", None
         if not format.reads:
             with Path(path).open("rb") as stream:
-                return "" if b"exported by nnspec" in stream.read(200) else "its content, which nnspec did not write"
+                is_ours = b"exported by nnspec" in stream.read(200)
+            return "" if is_ours else "its content, which nnspec did not write", None
     try:
-        old = load_file(path, format.name).document
-    except NnspecError:
-        return "its content, which is no valid model"
+        loaded = load_file(path, format.name)
+    except NnspecError as caught:
+        if caught.diagnostics[0].code == "missing-extra":
+            raise
+        return "its content, which is no valid model", None
+    return _lacking(loaded.document, new), loaded.source
+
+
+def _lacking(old: Document, new: Document) -> str:
+    """Other values in the same places are no loss."""
     before, after = old.network, new.network
     rows = {example.input: example.output is not None for example in after.examples}
     examples = sum(e.input not in rows or (e.output is not None and not rows[e.input]) for e in before.examples)

@@ -138,7 +138,14 @@ def excerpt(text: str, line: int, column: int, width: int) -> str:
     marked, after = (marked[:60], "...") if len(marked) > 60 else (marked, shorten(after, 40))
     before, marked, after = (printable(part.replace("\t", " ")) for part in (before, marked, after))
     gutter = " " * len(str(line))
-    return f" {line} | {before}{marked}{after}\n {gutter} | {' ' * len(before)}{'^' * max(1, len(marked))}"
+    return f" {line} | {before}{marked}{after}\n {gutter} | {' ' * _width(before)}{'^' * max(1, _width(marked))}"
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns."""
+    from wcwidth import wcswidth
+
+    return int(wcswidth(text))
 
 
 def shorten(text: str, length: int = 60) -> str:

@@ -98,9 +98,22 @@ def _check(loaded: Loaded, net: Network, err: bool = False) -> int:
     if expected < len(net.examples):
         tally += f", {len(net.examples) - expected} without expected outputs"
     if failed:
-        tally += "; if the change is meant, run with --record"
+        tally += f"; {_advice(net, missed)}"
     click.echo(printable(f"{name}: {tally}"), err=err)
     return int(bool(failed))
+
+
+def _advice(net: Network, missed: list[Failure]) -> str:
+    """Expected values that were worked out by hand, or in float32, are right to a few digits only."""
+    from nnspec.core.examples import expected_outputs, floors
+
+    floor = floors(net, expected_outputs(net))
+    gaps = [abs(miss.got - miss.want) / max(floor[miss.output], abs(miss.want)) for miss in missed]
+    for digits in range(12, 1, -1):
+        if all(gap <= 10.0**-digits for gap in gaps):
+            tolerance = f"`tolerance: 1.0e-{digits}`"
+            return f"if the expected values are rounded, set {tolerance}; if the change is meant, run with --record"
+    return "if the change is meant, run with --record"
 
 
 def _fault(net: Network, failure: Failure) -> Fault:

@@ -20,7 +20,16 @@ def test_help_imports_nothing_heavy():
     script = "import sys; from nnspec.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "nnspec.cli.eval" in modules
-    assert not {"numpy", "polars", "jsonschema", "yaml"} & set(modules)
+    assert not {"numpy", "polars", "jsonschema", "yaml", "llvmlite"} & set(modules)
+
+
+def test_validate_never_imports_the_compiler():
+    script = "import sys; from nnspec.cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "validate", MODELS], capture_output=True, text=True, check=True
+    )
+    assert "no problems" in done.stderr
+    assert not {"llvmlite", "polars", "torch"} & set(done.stdout.split())
 
 
 def test_every_public_name_loads():

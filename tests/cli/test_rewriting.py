@@ -126,3 +126,10 @@ def test_a_long_diff_is_a_patch_that_git_can_apply(model, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     subprocess.run(["git", "apply", "-p0"], input=run("fmt", "--diff", path.name).stdout.encode(), check=True)
     assert path.read_text() == canonical
+
+
+def test_an_example_that_just_misses_is_told_a_tolerance_that_works(model):
+    text = XOR.replace("output: [1.0]", "output: [0.9996]")
+    assert "`tolerance: 1.0e-3`" in run("test", model(text)).stdout
+    assert run("test", model(text + "tolerance: 1.0e-3\n")).exit_code == 0
+    assert "`tolerance" not in run("test", model(text.replace("0.9996", "0.9"))).stdout

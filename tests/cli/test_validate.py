@@ -118,3 +118,9 @@ def test_a_model_of_another_kind_gets_one_message_with_the_way_in(command, name,
     Path(name).write_text(content)
     result = run(command, name, input=content)
     assert (result.output.count("error["), way_in in result.output) == (1, True)
+
+
+def test_the_marker_stands_under_the_fault_after_wide_characters():
+    _, line, marker, *_ = validate(XOR.replace("name: xor", "metadata: {名前: 1, 名前: 2}")).stdout.split("\n")
+    assert marker.index("^") in (line.index("名"), line.rindex("名") + 2)
+    assert marker.count("^") == 4
