@@ -143,6 +143,8 @@ def excerpt(text: str, line: int, column: int, width: int) -> str:
 
 def _width(text: str) -> int:
     """In a terminal's columns."""
+    if text.isascii():  # Spares most runs the import.
+        return len(text)
     from wcwidth import wcswidth
 
     return int(wcswidth(text))

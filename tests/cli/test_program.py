@@ -51,8 +51,8 @@ def test_the_shipped_models_are_clean(command):
 def test_the_schema_is_valid_and_describes_every_key():
     text = run("schema").stdout
     assert text == (ROOT / "schemas/nnspec-1.schema.json").read_text("utf-8")
-    described = []
-    schema = json.loads(text, object_hook=lambda o: described.extend(o.get("properties", {}).values()) or o)
+    schema = json.loads(text)
+    described = [key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", {}).values()]
     jsonschema.Draft202012Validator.check_schema(schema)
     assert len(described) > 40
     assert all(key["description"] for key in described)
