@@ -288,6 +288,12 @@ def checked(value: Any, subject: str, wanted: str, convert: Callable[[Any], Any]
         raise error("wrong-type", f"{subject} must be {wanted}, not {quote(value)}") from None
 
 
+def changed(arguments: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    for key in changes.keys() - arguments.keys():
+        raise error("unknown-key", f"there is no {quote(key)} to replace", f"the keys are {', '.join(arguments)}")
+    return arguments | changes
+
+
 def _convert(owner: object, key: str, wanted: str, convert: Callable[[Any], Any]) -> None:
     vars(owner)[key] = checked(vars(owner)[key], f"`{key}`", wanted, convert)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.core.activations import Chain, ChainLike, chain, describe
-from nnspec.core.columns import checked
+from nnspec.core.columns import changed, checked
 from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.program.arrays import Array, frozen_array
 
@@ -112,7 +112,7 @@ class Layer:
         return twin
 
     def replace(self, **changes: Any) -> Layer:
-        return Layer(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
+        return Layer(**changed({field.name: getattr(self, field.name) for field in fields(self)}, changes))
 
     def _settings(self) -> dict[str, Any]:
         """All but the numbers."""

@@ -68,7 +68,8 @@ class _Writer:
         return x if changes_nothing else self.add(Arithmetic, [x], symbol, each)
 
     def concatenate(self, parts: Sequence[int]) -> int:
-        return parts[0] if len(parts) == 1 else self.add(Concatenate, parts, width=sum(map(self.width, parts)))
+        widths = tuple(map(self.width, parts))
+        return parts[0] if len(parts) == 1 else self.add(Concatenate, parts, widths, width=sum(widths))
 
     def by_group(self, x: int, groups: Mapping[Setting, Sequence[int]], treat: Callable[[int, Setting], int]) -> int:
         """Treat each group of positions by its own setting, and put the results back in order."""

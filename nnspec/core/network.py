@@ -21,6 +21,7 @@ from nnspec.core.columns import (
     Label,
     Output,
     all_floats,
+    changed,
     checked,
     plain_labels,
     plain_number,
@@ -116,7 +117,7 @@ class Network(Definition):
 
     def replace(self, **changes: Any) -> Network:
         """A checked copy with some of the constructor's arguments changed."""
-        return Network(**self._settings() | changes)
+        return Network(**changed(self._settings() | {"check": True}, changes))
 
     def __call__(self, x: Any, dtype: DTypeLike = "float64") -> Array:
         """Evaluate one row to (outputs,), or many to (rows, outputs). Data frames and mappings go by column name."""

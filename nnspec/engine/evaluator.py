@@ -1,20 +1,25 @@
-"""Evaluation: cells in, outputs out. Many rows go through in blocks, on every core."""
+"""Evaluation: cells in, outputs out. numpy does small jobs, and the program is compiled once that pays."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nnspec.engine import threads
+from nnspec.engine.costs import estimate
 from nnspec.engine.reference import Reference
 from nnspec.program.arrays import Array, all_finite
-from nnspec.program.buffers import assign_buffers
 from nnspec.program.operations import Program
 
-_BLOCK_VALUES = 2**17
+if TYPE_CHECKING:
+    from nnspec.engine.compiled.kernel import Kernel, Layout
+
+_FLOAT64 = np.dtype(np.float64)
+_PATIENCE = 1 / 8
+"""Calls that have cost this share of compiling are taken as a sign that many more will come."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,27 +39,29 @@ class Evaluator:
         """`names` has each layer's name, and those of its neurons."""
         self._program, self._names, self._dtype = program, names, dtype
         self._reference = Reference(program, dtype)
-        self._block_rows = max(16, _BLOCK_VALUES // assign_buffers(program).size)
+        self._costs = estimate(program)
+        self._spent = {1: 0.0, 2: 0.0}
+        """Estimated seconds in numpy, on single rows and on batches."""
+        self._kernels: dict[tuple[Layout, np.dtype[Any]], Kernel | None] = {}
+        self._run_row: Callable[[Array], tuple[Array, bool]] = self._row_with_numpy
 
     def run(self, cells: Array) -> Array:
         """Outputs for one row of cells, or for many. A result may be infinite or NaN."""
         return self.run_and_screen(cells)[0]
 
     def run_and_screen(self, cells: Array) -> tuple[Array, bool]:
-        """The outputs, and whether they and the cells are surely all finite."""
-        rows = np.atleast_2d(cells)
-        outputs = np.empty((len(rows), self._program.operations[-1].width), self._dtype)
+        """The outputs, and whether they and the cells are surely all finite, but for cells that may be missing."""
+        if cells.ndim == 1:
+            return self._run_row(cells)
+        return self._run_rows(cells, self._repays_compiling(cells))
 
-        @np.errstate(all="ignore")
-        def work(blocks: Iterator[slice]) -> bool:
-            finite = True
-            for block in blocks:
-                outputs[block] = self._reference.run(rows[block])[-1]
-                finite &= all_finite(rows[block]) and all_finite(outputs[block])
-            return finite
+    def for_table(self, rows: float) -> Callable[[Array], Array]:
+        """`run`, for the blocks of a table of about this many rows.
 
-        finite = threads.share_out(work, len(rows), self._block_rows)
-        return outputs if cells.ndim == 2 else outputs[0], finite
+        One engine takes all blocks, so that the last digits do not depend on the order in which threads get to them.
+        """
+        compiled = self._costs.numpy(rows) > self._costs.compiling
+        return lambda cells: self._run_rows(cells, compiled)[0]
 
     @np.errstate(all="ignore")
     def trace(self, cells: Array) -> tuple[Array, list[LayerTrace]]:
@@ -66,3 +73,46 @@ class Evaluator:
     @np.errstate(all="ignore")
     def input_neurons(self, cells: Array) -> Array:
         return self._reference.run(cells, keep=True)[self._program.input_neurons]
+
+    def _repays_compiling(self, cells: Array) -> bool:
+        limit = self._costs.compiling
+        if self._spent[cells.ndim] > limit * _PATIENCE:
+            return True
+        cost = self._costs.numpy(len(cells) if cells.ndim == 2 else 1)
+        self._spent[cells.ndim] += cost
+        return cost > limit
+
+    @np.errstate(all="ignore")
+    def _row_with_numpy(self, cells: Array) -> tuple[Array, bool]:
+        if self._repays_compiling(cells) and (kernel := self._kernel("one row", _FLOAT64)):
+            self._run_row = kernel.run_row
+        outputs = self._reference.run(cells)[-1].astype(self._dtype, copy=False)
+        return outputs, all_finite(cells) and all_finite(outputs)
+
+    def _run_rows(self, cells: Array, compiled: bool) -> tuple[Array, bool]:
+        rows = len(cells)
+        outputs = np.empty((rows, self._program.operations[-1].width), self._dtype)
+        layout: Layout = "by column" if cells.strides[0] < cells.strides[1] else "by row"
+        if compiled and (kernel := self._kernel(layout, cells.dtype if cells.dtype == np.float32 else _FLOAT64)):
+            size = self._costs.compiled_block(rows, kernel.variant.rows)
+            if size >= rows:
+                return outputs, kernel.run_rows(cells, outputs)
+            return outputs, threads.share_out(
+                lambda block: kernel.run_rows(cells[block], outputs[block]), rows, size, False
+            )
+
+        @np.errstate(all="ignore")
+        def with_numpy(block: slice) -> bool:
+            outputs[block] = self._reference.run(cells[block])[-1]
+            return all_finite(cells[block]) and all_finite(outputs[block])
+
+        return outputs, threads.share_out(with_numpy, rows, self._costs.numpy_block, True)
+
+    def _kernel(self, layout: Layout, cells: np.dtype[Any]) -> Kernel | None:
+        if (layout, cells) not in self._kernels:
+            from nnspec.engine.compiled import host, kernel
+
+            processor = host.this_processor()
+            variant = processor and kernel.Variant(layout, cells, np.dtype(self._dtype), processor)
+            self._kernels[layout, cells] = kernel.Kernel(self._program, variant) if variant else None
+        return self._kernels[layout, cells]

@@ -89,5 +89,5 @@ _HANDLERS: dict[type, Callable[..., Sequence[Array]]] = {
     OneToOne: lambda op, g, *sources: [g * weights for weights in op.weights.T],
     Apply: _apply,
     Gather: _gather,
-    Concatenate: lambda op, g, *sources: np.split(g, np.cumsum([x.shape[-1] for x in sources[:-1]]), axis=-1),
+    Concatenate: lambda op, g, *sources: np.split(g, np.cumsum(op.widths[:-1]), axis=-1),
 }

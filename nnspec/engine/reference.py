@@ -65,7 +65,7 @@ class Reference:
 
     def run(self, cells: Array, keep: bool = False) -> list[Array]:
         """The last operation's values, after those of all the others if `keep`."""
-        return self.program.run(_HANDLERS, self, cells.astype(np.float64, copy=False), keep)
+        return self.program.run(HANDLERS, self, cells.astype(np.float64, copy=False), keep)
 
 
 def _dense(engine: Reference, op: Dense, x: Array) -> Array:
@@ -90,7 +90,7 @@ def _one_hot(engine: Reference, op: OneHot, x: Array) -> Array:
     return np.where((categories < 0) | np.isnan(spread), spread, spread == categories)
 
 
-_HANDLERS: dict[type, Callable[..., Array]] = {
+HANDLERS: dict[type, Callable[..., Array]] = {
     Fill: lambda _, op, x: np.where(np.isnan(x), op.fills, x),
     Clip: lambda _, op, x: np.minimum(np.maximum(x, op.lows), op.highs),
     Arithmetic: lambda _, op, x: OPERATORS[op.symbol](x, op.constants),
@@ -101,3 +101,4 @@ _HANDLERS: dict[type, Callable[..., Array]] = {
     Gather: lambda _, op, x: x[..., op.positions],
     Concatenate: lambda _, op, *sources: np.concatenate(sources, axis=-1),
 }
+_HANDLERS = HANDLERS

@@ -18,18 +18,19 @@ class Buffers:
     size: int
 
 
-def assign_buffers(program: Program) -> Buffers:
-    """Give each operation the lowest place that holds nothing which is still to be read."""
+def assign_buffers(program: Program, multiple: int = 1) -> Buffers:
+    """Give each operation the lowest place that holds nothing which is still to be read, in whole multiples."""
+    widths = [-(-op.width // multiple) * multiple for op in program.operations]
     starts: list[int] = []
     taken: list[tuple[int, int]] = []
     size = 0
-    for op, finished in zip(program.operations, program.last_reads, strict=True):
-        start = starts[finished[0]] if finished and isinstance(op, _IN_PLACE) else _lowest_gap(taken, op.width)
+    for op, width, finished in zip(program.operations, widths, program.last_reads, strict=True):
+        start = starts[finished[0]] if finished and isinstance(op, _IN_PLACE) else _lowest_gap(taken, width)
         for source in finished:
-            taken.remove((starts[source], program.operations[source].width))
-        insort(taken, (start, op.width))
+            taken.remove((starts[source], widths[source]))
+        insort(taken, (start, width))
         starts.append(start)
-        size = max(size, start + op.width)
+        size = max(size, start + width)
     return Buffers(tuple(starts), size)
 
 

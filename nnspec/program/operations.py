@@ -120,6 +120,9 @@ class Gather(Operation):
 class Concatenate(Operation):
     """The sources' values, one after the other."""
 
+    widths: tuple[int, ...]
+    """Those of the sources."""
+
 
 @dataclass(frozen=True, eq=False)
 class Program:

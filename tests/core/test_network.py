@@ -150,3 +150,99 @@ def test_the_constructor_rejects_what_a_file_would_be_rejected_for(build, code):
         build()
     assert [diagnostic.code for diagnostic in caught.value.diagnostics] == [code]
     assert pickle.loads(pickle.dumps(caught.value)).diagnostics == caught.value.diagnostics
+
+
+def test_a_default_cutoff_does_not_outlive_its_sigmoid():
+    net = Network([Layer([[1]], None, "sigmoid")], classes=["no", "yes"])
+    with pytest.raises(NnspecError, match="need a `cutoff`"):
+        net.replace(layers=[net.layers[0].replace(activation="identity")])
+    assert net.replace(cutoff=0.9).replace(layers=[net.layers[0].replace(activation="identity")]).cutoff == 0.9
+
+
+def test_boolean_labels_come_back_as_booleans_and_differ_from_integers():
+    net = Network([Layer([[1]], None, "sigmoid")], classes=np.array([False, True]))
+    assert net.classify([-1]) is False
+    assert net.classify([[-1], [1]]).tolist() == [False, True]
+    assert net.classify([[1]]).dtype == bool
+    assert net != net.replace(classes=[0, 1])
+    assert Input(categories=[False, True]) != Input(categories=[0, 1])
+
+
+def test_the_smallest_output_can_win():
+    costs = Network([Layer(np.eye(3), None, "identity")], classes=["a", "b", "c"], winner="smallest")
+    assert costs.classify([[3, 1, 1], [0, 1, 2]]).tolist() == ["b", "a"]
+
+
+def test_arguments_may_come_as_people_write_them():
+    net = Network(
+        [Layer([[1, 10], [0, 1]], [[1], [2]], "identity"), Layer([[1, 0]], activation="identity")],
+        inputs=["a", "b"],
+        outputs=["total"],
+        examples=[((True, 2), [22])],
+        metadata={"loss": np.float32(0.1), "epochs": np.int64(3), "history": np.array([1.5, 2])},
+    )
+    assert net({"b": 2, "a": 1}).tolist() == [22]
+    assert net.examples == (Example((1.0, 2.0), (22.0,)),)
+    assert net.metadata == {"loss": 0.1, "epochs": 3, "history": [1.5, 2.0]}
+    assert nnspec.loads(nnspec.dumps(net)) == net
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Input(clip=(1,)),
+        lambda: Input(offset="one"),
+        lambda: Input(points=[1, 2]),
+        lambda: Input(categories="abc"),
+        lambda: Input(transform="ln"),
+        lambda: Input(transform="box_cox"),
+        lambda: Layer([[1]], None, "tanh", overrides=["relu"]),
+        lambda: Layer([[1]], None, "tanh", sources="stem"),
+        lambda: Layer([[1]], [[1, 2]], "tanh"),
+        lambda: Layer([[1]]),
+        lambda: Network(TENS.layers[0]),
+        lambda: Network([np.eye(2)]),
+        lambda: TENS.replace(inputs="ab"),
+        lambda: TENS.replace(inputs=[1, 2]),
+        lambda: TENS.replace(examples=[(1, 2)]),
+        lambda: TENS.replace(examples=[1]),
+        lambda: TENS.replace(classes=2),
+        lambda: TENS.replace(tolerance=None),
+        lambda: TENS.replace(metadata="text"),
+        lambda: TENS.replace(properties=["small"]),
+        lambda: TENS.replace(weights=1),
+        lambda: TENS.layers[0].replace(bias=1),
+    ],
+)
+def test_a_wrong_argument_is_an_error_of_ours(build):
+    with pytest.raises(NnspecError):
+        build()
+
+
+def test_layers_read_their_sources_in_order():
+    stem = Layer([[1, 2], [0, -1]], [0, 1], "identity", "stem")
+    joined = Layer([[1, 10], [100, 1000]], [0, 0.5], "identity", sources=["inputs", "stem"], wiring="one_to_one")
+    head = Layer([[1, 2, 3, 4]], None, "identity", sources=["hidden2", "inputs"])
+    net = Network([stem, joined, head])
+    # stem is [5, -1], and joined [1 + 50, 200 - 1000 + 0.5].
+    assert net([1, 2]).tolist() == [51 + 2 * -799.5 + 3 + 8]
+    assert net.gradient([1, 2]).tolist() == [[11 + 3, 20 + 2 * -900 + 4]]
+    assert net.source_names(1, neuron=1) == ["inputs.x2", "stem.n2"]
+    assert pickle.loads(pickle.dumps(net)) == net
+    assert Network([stem.replace(sources=["inputs"])]) == Network([stem])
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"sources": ["stme"]}, "unknown-source"),
+        ({"sources": ["stem", "stem"]}, "duplicate-source"),
+        ({"sources": ["inputs"], "weights": [[1]]}, "unread-layer"),
+        ({"sources": ["inputs", "stem"]}, "weight-count"),
+        ({"wiring": "one_to_one", "weights": [[1]]}, "source-size"),
+    ],
+)
+def test_wrong_wiring_is_rejected(changes, code):
+    with pytest.raises(NnspecError) as caught:
+        Network([Layer([[1], [2]], None, "tanh", "stem"), Layer([[1, 1]], None, "tanh").replace(**changes)])
+    assert [diagnostic.code for diagnostic in caught.value.diagnostics] == [code]

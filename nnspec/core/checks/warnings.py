@@ -7,19 +7,19 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from nnspec.core.definition import Definition
 from nnspec.core.layer import INPUTS
-from nnspec.core.network import Network
 from nnspec.diagnostics import Fault, quote
 
 _OUTLIER_FACTOR = 20
 
 
-def warnings(net: Network) -> Iterator[Fault]:
+def warnings(net: Definition) -> Iterator[Fault]:
     for lint in (outlier_weight, unused_input, unused_neuron, step_threshold):
         yield from lint(net)
 
 
-def outlier_weight(net: Network) -> Iterator[Fault]:
+def outlier_weight(net: Definition) -> Iterator[Fault]:
     """A lost decimal point leaves one weight far above all the others of its layer."""
     for index, layer in enumerate(net.layers):
         sizes = np.nan_to_num(np.abs(layer.weights), posinf=0.0)
@@ -35,7 +35,7 @@ def outlier_weight(net: Network) -> Iterator[Fault]:
             yield Fault("outlier-weight", path, message, "is a decimal point missing?", "warning")
 
 
-def unused_input(net: Network) -> Iterator[Fault]:
+def unused_input(net: Definition) -> Iterator[Fault]:
     used = _used(net, INPUTS)
     if used.all():
         return
@@ -47,7 +47,7 @@ def unused_input(net: Network) -> Iterator[Fault]:
         start += column.width
 
 
-def unused_neuron(net: Network) -> Iterator[Fault]:
+def unused_neuron(net: Definition) -> Iterator[Fault]:
     for index, layer in enumerate(net.layers[:-1]):
         if any(activation.layer_wide for activation in layer.activation):
             continue
@@ -57,7 +57,7 @@ def unused_neuron(net: Network) -> Iterator[Fault]:
             yield Fault("unused-neuron", path, message, "check those weights, or remove it", "warning")
 
 
-def _used(net: Network, source: int) -> NDArray[np.bool_]:
+def _used(net: Definition, source: int) -> NDArray[np.bool_]:
     """Which of a layer's neurons some weight reads. Where the sizes are wrong, all count as read."""
     size = net.layer_size(source)
     used = np.full(size, not net.readers(source))
@@ -73,11 +73,11 @@ def _used(net: Network, source: int) -> NDArray[np.bool_]:
     return used
 
 
-def _readers(net: Network, source: int) -> str:
+def _readers(net: Definition, source: int) -> str:
     return " and ".join(map(net.layer_name, net.readers(source)))
 
 
-def step_threshold(net: Network) -> Iterator[Fault]:
+def step_threshold(net: Definition) -> Iterator[Fault]:
     """Textbooks fire when the sum passes the threshold. Here the threshold is added, so it takes the other sign."""
     for index, layer in enumerate(net.layers):
         for (first, *_), neurons in layer.activation_groups().items():

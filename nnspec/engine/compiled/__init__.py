@@ -1,0 +1,1 @@
+"""Running a program as machine code, which llvmlite makes for this processor."""
