@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import os
+import re
 import select
+import shlex
 import stat
 import sys
 from collections.abc import Iterator, Mapping
@@ -24,9 +26,27 @@ if TYPE_CHECKING:
     from nnspec.tables.job import Job, Report
 
 
+_VALUES = re.compile(r"[-+]?\.?[0-9][-+.,0-9e]*( .*|,.*)?|[^./\\]+=[^/\\]*", re.IGNORECASE)
+"""What was more likely meant as values than as a file's name."""
+_ONE_ROW = "an INPUT is a table; to evaluate one row, give it as --input"
+
+
+class _Eval(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as unknown:
+            if re.fullmatch("-[0-9.]", unknown.option_name):  # A negative number.
+                raise click.UsageError(f"{_ONE_ROW} -1,0.5", ctx) from None
+            raise
+
+
 @click.command(
     "eval",
-    epilog=example("nnspec eval puzzle.txt", "nnspec eval iris.nn.yaml flowers.csv --keep id -o scored.parquet"),
+    cls=_Eval,
+    epilog=example(
+        "nnspec eval xor.nn.yaml --input 0,1", "nnspec eval iris.nn.yaml flowers.csv --keep id -o scored.parquet"
+    ),
 )
 @click.argument("model")
 @click.argument("inputs", nargs=-1, metavar="[INPUT]...")
@@ -35,6 +55,7 @@ if TYPE_CHECKING:
 @click.option("--format", type=click.Choice(list(SUFFIXES), case_sensitive=False), help="Else by -o's suffix, or csv.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column into the result. May be repeated.")
 @click.option("--trace", is_flag=True, help="Add the value of every hidden neuron.")
+@click.option("--input", "row", metavar="VALUES", help="Evaluate one row: 0.5,1 or '0.5 1' or age=25,plan=pro.")
 @click.option("--examples", is_flag=True, help="Evaluate the model's own examples.")
 @table_options
 @click.option(
@@ -53,6 +74,7 @@ def command(
     format: str | None,
     keep: tuple[str, ...],
     trace: bool,
+    row: str | None,
     examples: bool,
     table: ReadOptions,
     on_error: str,
@@ -68,17 +90,19 @@ def command(
     from nnspec.tables.job import Job
 
     to_folder = is_folder(output)
-    _check_usage(model, inputs, examples, to_folder, dask)
+    _check_usage(model, inputs, row, examples, to_folder, dask)
     format = format or (None if to_folder else format_of(output))
     loaded = load_file(model, source_format)
-    if not inputs and loaded.format.name == "puzzle":
+    if not inputs and row is None and loaded.format.name == "puzzle":
         examples = examples or bool(loaded.network.examples)
         format = format or (None if trace or keep else "puzzle")
         if examples and model != STANDARD_STREAM and _has_piped_input():
             note(f"these are the answers to the cases in {model}; to evaluate standard input, add - as the INPUT")
-    if not inputs and not examples:
+    if not inputs and row is None and not examples:
         if model == STANDARD_STREAM or sys.stdin is None or sys.stdin.isatty():
-            raise click.UsageError("there is nothing to evaluate: name an INPUT, pipe one in, or add --examples")
+            raise click.UsageError(
+                "there is nothing to evaluate: name an INPUT, pipe one in, or add --input or --examples"
+            )
         inputs = (STANDARD_STREAM,)
     options = replace(table, keep=keep, empty_on_error=on_error == "empty")
     job = Job(loaded.network, options, format or "csv", trace, verbatim)
@@ -89,13 +113,21 @@ def command(
     check_paths(model, inputs, [output])
     # A bar would break up results that go to the same terminal.
     with ProgressBar(wanted=output != STANDARD_STREAM or not sys.stdout.isatty()) as bar:
-        outcome = job.run_examples(display_name(model), output) if examples else job.run(inputs, output, bar.show)
+        if inputs:
+            outcome = job.run(inputs, output, bar.show)
+        else:
+            outcome = job.run_examples(display_name(model), output) if row is None else job.run_row(row, output)
     _tell(outcome)
 
 
-def _check_usage(model: str, inputs: tuple[str, ...], examples: bool, to_folder: bool, dask: str | None) -> None:
-    if examples and inputs:
-        raise click.UsageError("give INPUT or --examples, not both")
+def _check_usage(
+    model: str, inputs: tuple[str, ...], row: str | None, examples: bool, to_folder: bool, dask: str | None
+) -> None:
+    if [bool(inputs), row is not None, examples].count(True) > 1:
+        help = "" if row is None else "; in --input, put commas between the values, or quotes around them all"
+        raise click.UsageError(f"give only one of INPUT, --input and --examples{help}")
+    if any(_VALUES.fullmatch(path) for path in inputs) and not any(map(os.path.exists, inputs)):
+        raise click.UsageError(f"{_ONE_ROW} {shlex.quote(','.join(inputs))}")
     if (model, *inputs).count(STANDARD_STREAM) > 1:
         raise click.UsageError("standard input can be read only once")
     if to_folder and not inputs:

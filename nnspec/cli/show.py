@@ -20,14 +20,15 @@ from nnspec.files import STANDARD_STREAM, access, write_atomically
     "--input",
     "row",
     metavar="VALUES",
-    help="Show each neuron's value for this row: raw numbers, category labels or empty cells, with commas between.",
+    help="Show each neuron's value for this row: 0.5,1 or '0.5 1' or age=25,plan=pro.",
 )
 def command(model: str, source_format: str | None, output: str | None, row: str | None) -> None:
     """Summarise a model, or draw it as an SVG picture."""
+    from nnspec.core.rows.command_line import parse_row
     from nnspec.formats.loading import load_file
-    from nnspec.review.picture import draw
-    from nnspec.review.readout import parse_row, read_out
-    from nnspec.review.summary import summarise
+    from nnspec.review.show.picture import draw
+    from nnspec.review.show.readout import read_out
+    from nnspec.review.show.summary import summarise
 
     if output not in (None, STANDARD_STREAM):
         _check_output(output, model)
@@ -36,7 +37,9 @@ def command(model: str, source_format: str | None, output: str | None, row: str 
         note(line)
     net = loaded.network
     with in_file("--input"):
-        readout = None if row is None else read_out(net, parse_row(net, row))
+        readout = None if row is None else read_out(net, parse_row(net.inputs, row))
+    for line in readout.notes if readout else ():
+        note(f"--input: {line}")
     text = summarise(net, readout) if output is None else draw(net, readout)
     # As bytes, because the locale's encoding may not hold the model's names.
     write_atomically(output or STANDARD_STREAM, text.encode())

@@ -53,3 +53,9 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         with_table = option(with_table)
     return with_table
+
+
+def target_option(required: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command `targets: tuple[str, ...]`."""
+    help = "The column of right answers, by name or number. Without classes, give it once for each output."
+    return click.option("--target", "targets", multiple=True, required=required, metavar="COLUMN", help=help)

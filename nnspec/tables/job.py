@@ -9,31 +9,35 @@ from __future__ import annotations
 import gzip
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.diagnostics import Diagnostic, NnspecError, error
+from nnspec.core.rows.cells import Mask
+from nnspec.core.rows.command_line import parse_row
+from nnspec.core.rows.unusual import UnusualRows
+from nnspec.diagnostics import Diagnostic, NnspecError, error, in_file
 from nnspec.engine.threads import claim_cores, cores
-from nnspec.files import STANDARD_STREAM, atomic_writer, display_name
+from nnspec.files import STANDARD_STREAM, atomic_writer
+from nnspec.program.arrays import Array
 from nnspec.tables.options import ReadOptions
-from nnspec.tables.read.columns import find_kept
-from nnspec.tables.read.reader import Reader, Rows
+from nnspec.tables.read.columns import find_columns
+from nnspec.tables.read.reader import Progress, Reader, Rows
 from nnspec.tables.read.table import POLARS_FAILURES, batch_rows
 from nnspec.tables.write.binary import NpyWriter, ParquetWriter
 from nnspec.tables.write.formats import BINARY, is_gzip
-from nnspec.tables.write.results import Scorer
+from nnspec.tables.write.results import ResultBuilder, typed_series
 from nnspec.tables.write.text import CsvWriter, Encoded, JsonLinesWriter, PuzzleWriter, TextWriter
 
-Progress = Callable[[int, float | None], None]
-"""Told the rows read so far, and what share of all they are, if that is known."""
 Writer = TextWriter | NpyWriter | ParquetWriter
 _MOST_THREADS = 4
 
@@ -61,51 +65,50 @@ class Job:
             raise error("usage", f"the {self.format} format holds only numbers, so it cannot keep columns")
         if self.trace and self.format == "puzzle":
             raise error("usage", "the puzzle format holds only outputs, so it cannot show a trace")
-        self._scorer()  # Clashing names are refused before any table is opened.
+        self._builder()  # Clashing names are refused before any table is opened.
 
     def run(self, inputs: Sequence[str], output: str, progress: Progress | None = None) -> Report:
         """Evaluate the tables, one after the other, into one output."""
         report = Report()
-        self._write(self._read(inputs, report, progress), output, report)
+        self._write(self.reader.read_all(inputs, report.notes, progress), output, report)
         return report
 
     def run_examples(self, model: str, output: str) -> Report:
-        net, report = self.net, Report()
-        if not net.examples:
+        if not self.net.examples:
             raise error("no-rows", "this model has no examples", "name a table to evaluate", file=model)
-        kept = [
-            pl.Series([example.input[at] for example in net.examples], strict=False)
-            for at in find_kept([column.name for column in net.inputs], self.options.keep)
-        ]
-        self._write([Rows(example_cells(net), kept, model, range(1, len(net.examples) + 1), "example")], output, report)
+        return self._run_cells(example_cells(self.net), {}, model, "example", output)
+
+    def run_row(self, text: str, output: str) -> Report:
+        """Evaluate one row from the command line."""
+        with in_file("--input"):
+            row = parse_row(self.net.inputs, text)
+            cells = self.net.reader.read(row)
+        return self._run_cells(cells[None], self.net.reader.rules.unlisted_in(row), "--input", "row", output)
+
+    def _run_cells(self, cells: Array, unlisted: Mapping[int, Mask], name: str, unit: str, output: str) -> Report:
+        net, places = self.net, range(1, len(cells) + 1)
+        unusual = UnusualRows(net.reader.rules)
+        unusual.add(cells, unlisted, unit, places)
+        report = Report([f"{name}: {note}" for note in unusual.notes()])
+        kept = find_columns([column.name for column in net.inputs], self.options.keep, "--keep")
+        self._write(
+            [Rows(cells, [_raw(net.inputs[at], cells[:, at]) for at in kept], name, places, unit)], output, report
+        )
         return report
 
-    def _scorer(self) -> Scorer:
+    def _builder(self) -> ResultBuilder:
         classes = self.format not in ("npy", "puzzle")
-        return Scorer(self.net, self.options.keep, self.trace, classes, self.options.empty_on_error)
-
-    def _read(self, inputs: Sequence[str], report: Report, progress: Progress | None) -> Iterator[Rows]:
-        for index, path in enumerate(inputs):
-            before = report.rows
-            for rows in self.reader.read(path, report.notes):
-                report.rows += len(rows.cells)
-                if progress:
-                    progress(report.rows, None if rows.share_read is None else (index + rows.share_read) / len(inputs))
-                yield rows
-            if progress and len(inputs) > 1:  # A pipe among files has had no share so far.
-                progress(report.rows, (index + 1) / len(inputs))
-            if report.rows == before:
-                report.notes.append(f"{display_name(path)}: there are no rows to evaluate")
+        return ResultBuilder(self.net, self.options.keep, self.trace, classes, self.options.empty_on_error)
 
     def _write(self, blocks: Iterable[Rows], output: str, report: Report) -> None:
-        scorer = self._scorer()
+        builder = self._builder()
         # A trace holds every neuron of every row in the block.
-        step = batch_rows(sum(self.net.topology[1:]) if self.trace else len(scorer.names))
+        step = batch_rows(sum(self.net.topology[1:]) if self.trace else len(builder.names))
         step = max(step, min(2**10, 8 * step))  # A frame costs time for each of its columns, however short.
         with self._writer(output) as writer:
 
             def work(numbered: tuple[int, Rows]) -> tuple[Encoded, int, Diagnostic | None]:
-                result = scorer.score(numbered[1])
+                result = builder.build(numbered[1])
                 try:
                     return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
                 except POLARS_FAILURES:  # Such as a Parquet date a million years from now.
@@ -114,6 +117,7 @@ class Job:
 
             def take(encoded: Encoded, bad_rows: int, fault: Diagnostic | None) -> None:
                 writer.write(encoded)
+                report.rows += encoded.rows
                 report.guarded += encoded.guarded
                 report.bad_rows += bad_rows
                 report.first_fault = report.first_fault or fault
@@ -141,6 +145,11 @@ class Job:
                 yield CsvWriter(stream, "," if self.format == "csv" else "\t", self.verbatim)
             else:
                 yield (JsonLinesWriter if self.format == "jsonl" else PuzzleWriter)(stream)
+
+
+def _raw(column: Input, cells: Array) -> pl.Series:
+    numbers = pl.Series(np.ascontiguousarray(cells), nan_to_null=True)
+    return typed_series(column.categories).gather(numbers.cast(pl.UInt32)) if column.categories else numbers
 
 
 def _in_order(work: Callable[[Any], tuple[Any, ...]], take: Callable[..., None], items: Iterator[Any]) -> None:

@@ -9,8 +9,8 @@ from support import MODELS, ROOT, random_network, run, run_process
 import nnspec
 from nnspec import Layer, Network
 from nnspec.core.columns import Input
-from nnspec.review.readout import read_out
-from nnspec.review.summary import summarise
+from nnspec.review.show.readout import read_out
+from nnspec.review.show.summary import summarise
 
 HOUSES = """\
 nnspec: 1

@@ -9,9 +9,9 @@ from support import random_network
 
 from nnspec import Layer, Network
 from nnspec.core.columns import Input, Output
-from nnspec.review.picture import draw
-from nnspec.review.picture.svg import NEGATIVE, POSITIVE
-from nnspec.review.readout import read_out
+from nnspec.review.show.picture import draw
+from nnspec.review.show.picture.svg import NEGATIVE, POSITIVE
+from nnspec.review.show.readout import read_out
 
 SIGNS = {POSITIVE: 1, NEGATIVE: -1}
 
@@ -166,12 +166,12 @@ def test_a_deep_network_keeps_its_ends_and_counts_the_rest():
 @pytest.mark.parametrize(
     ("topology", "kilobytes"),
     [
-        ((2, 2, 1), 6),
+        ((2, 2, 1), 7),
         ((784, 128, 10), 60),
         ((5, *[50] * 6, 5), 90),
         ((1000, 1000, 1), 70),
         ((100_000, 10), 30),
-        ((3,) * 1001, 20),
+        ((3,) * 1001, 24),
         ((300,) * 11, 160),
     ],
     ids=lambda value: str(value)[:20],

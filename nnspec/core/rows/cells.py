@@ -19,40 +19,63 @@ from nnspec.core.rows.matching import BOOLEANS, Categories, fold
 from nnspec.diagnostics import Diagnostic, listing, quote
 from nnspec.program.arrays import Array
 
+Mask = NDArray[np.bool_]
 _MISSING_WORDS = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "\\n"})
 
 
 class CellRules:
-    """Reads and checks the cells of a model's inputs."""
+    """Reads and checks the cells of a model's inputs, and after them those of any targets that hold right answers."""
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
-        self.inputs = inputs
-        self.categories = {i: Categories(column.categories) for i, column in enumerate(inputs) if column.categories}
-        self._required = np.array([column.missing is None for column in inputs])
+    def __init__(self, inputs: Sequence[Input], targets: Sequence[Input] = ()) -> None:
+        self.columns = columns = (*inputs, *targets)
+        self.categories = {i: Categories(column.categories) for i, column in enumerate(columns) if column.categories}
+        self._inputs = len(inputs)
+        self._required = np.array([column.missing is None for column in columns])
+        self._transformed = [index for index, column in enumerate(columns) if column.transform]
+
+    def role(self, index: int) -> str:
+        return "input" if index < self._inputs else "target"
 
     def read(self, index: int, value: object) -> float | None:
-        """One input's cell for a value, or None if it is no value. The caller parses numbers written as text."""
+        """One column's cell for a value, or None if it is no value. The caller parses numbers written as text."""
         categories = self.categories.get(index)
         if categories and value is not None and (position := categories.position(value)) is not None:
             return position
         if is_missing(value):
             return math.nan
-        return None if categories else _number(value)
+        return self.columns[index].position(self.columns[index].unknown) if categories else _number(value)
 
-    def wrong(self, cells: Array) -> NDArray[np.bool_]:
-        """Which cells their inputs cannot take."""
-        return np.isinf(cells) | (np.isnan(cells) & self._required)
+    def is_unlisted(self, index: int, value: object) -> bool:
+        """Whether `unknown` stands in for a value."""
+        has_stand_in = self.columns[index].unknown is not None
+        return has_stand_in and not is_missing(value) and self.categories[index].position(value) is None
+
+    def unlisted_in(self, row: Sequence[object]) -> dict[int, Mask]:
+        return {index: np.array([self.is_unlisted(index, row[index])]) for index in self.categories}
+
+    def wrong(self, cells: Array) -> Mask:
+        """Which cells of these rows their columns cannot take."""
+        wrong = ~np.isfinite(cells)
+        if wrong.any():
+            wrong &= np.isinf(cells) | self._required
+        for index in self._transformed:
+            wrong[:, index] |= self.columns[index].outside_transform(cells[:, index])
+        return wrong
 
     def fault(self, index: int, value: object) -> Diagnostic:
-        """Why an input cannot take a value. The caller says where it stands."""
-        column = self.inputs[index]
+        """Why a column cannot take a value. The caller says where it stands."""
+        column, is_input = self.columns[index], index < self._inputs
         if is_missing(value):
             written = f" ({quote(value)})" if isinstance(value, str) and value.strip() else ""
-            help = "fill it in, or give the input a `missing` value"
+            help = "fill it in, or give the input a `missing` value" if is_input else "fill it in, or remove the row"
             return Diagnostic("missing-value", f"the value is missing{written}", help)
         if column.categories:
-            known = f"the categories are {listing(column.categories)}"
-            return Diagnostic("unknown-category", f"{quote(value)} is not one of the input's categories", known)
+            owner, kind = ("input's", "categories") if is_input else ("model's", "classes")
+            known = f"the {kind} are {listing(column.categories)}"
+            return Diagnostic("unknown-category", f"{quote(value)} is not one of the {owner} {kind}", known)
+        if column.transform and isinstance(value, float) and math.isfinite(value):
+            message = f"{value} is outside the transform {column.transform}, which takes {column.transform.takes}"
+            return Diagnostic("bad-value", message, "correct the value, or give the input a `clip`")
         kind = "a finite number" if isinstance(value, Real) else "a number"
         return Diagnostic("bad-value", f"{quote(value)} is not {kind}")
 

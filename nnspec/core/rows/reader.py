@@ -22,11 +22,11 @@ _PLAIN = frozenset({float, int, str, list, tuple, np.ndarray, np.float64, np.flo
 
 
 class RowReader:
-    def __init__(self, inputs: Sequence[Input]) -> None:
-        self._inputs = inputs
-        self._rules = CellRules(inputs)
-        self._categories = self._rules.categories
-        self._plain_row = None if self._categories else (len(inputs),)
+    def __init__(self, inputs: Sequence[Input], targets: Sequence[Input] = ()) -> None:
+        self.rules = CellRules(inputs, targets)
+        self._inputs = self.rules.columns
+        self._categories = self.rules.categories
+        self._plain_row = None if self._categories else (len(self._inputs),)
 
     def read(self, x: Any) -> Array:
         """Checked cells for a row or rows: lists, arrays, or anything with named columns."""
@@ -56,7 +56,7 @@ class RowReader:
 
     def check(self, cells: Array) -> None:
         rows = np.atleast_2d(cells)
-        bad = self._rules.wrong(rows)
+        bad = self.rules.wrong(rows)
         if bad.any():
             row, index = divmod(int(bad.argmax()), len(self._inputs))
             raise self._refusal(row, index, float(rows[row, index]))
@@ -104,7 +104,7 @@ class RowReader:
         cells = []
         for row, value in enumerate(values):
             cell = known.get(value) if type(value) is str else None
-            if cell is None and (cell := self._rules.read(index, value)) is None:
+            if cell is None and (cell := self.rules.read(index, value)) is None:
                 raise self._refusal(row, index, value)
             if type(value) is str:
                 known[value] = cell
@@ -112,11 +112,12 @@ class RowReader:
         return cells
 
     def _refusal(self, row: int, index: int, value: object) -> NnspecError:
-        fault = self._rules.fault(index, value)
-        return error(fault.code, f"row {row + 1}, input {quote(self._inputs[index].name)}: {fault.message}", fault.help)
+        fault = self.rules.fault(index, value)
+        place = f"row {row + 1}, {self.rules.role(index)} {quote(self._inputs[index].name)}"
+        return error(fault.code, f"{place}: {fault.message}", fault.help)
 
     def _wrong_size(self, shape: tuple[int, ...], subject: str = "a row") -> NnspecError:
-        takes = f"the network takes {count(len(self._inputs), 'input')}"
+        takes = f"the network takes {count(len(self._inputs), self.rules.role(0))}"
         if len(shape) in (1, 2):
             return error("input-size", f"{takes}, but {subject} has {count(shape[-1], 'value')}")
         return error("input-size", f"{takes} as one row or as a table of rows, but this has the shape {shape}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nnspec.core.rows.cells import CellRules
+from nnspec.core.rows.cells import CellRules, Mask
 from nnspec.diagnostics import Diagnostic, quote
 from nnspec.program.arrays import Array
 from nnspec.tables.read.numbers import advice, parse_numbers, plain_numbers
@@ -22,33 +22,31 @@ class CellReader:
     def __init__(self, rules: CellRules, thousands: bool) -> None:
         self._rules, self._thousands = rules, thousands
 
-    def read(self, batch: Batch) -> Array:
-        """Cells that have yet to be checked."""
+    def read(self, batch: Batch) -> tuple[Array, dict[int, Mask]]:
+        """Cells that have yet to be checked, and for each input with `unknown` the rows where that stands in."""
+        unlisted = {}
         # A column at a time is also how the evaluator reads them.
         cells = np.empty((len(batch.columns), len(batch.places)))
         for index, (row, column) in enumerate(zip(cells, batch.columns, strict=True)):
             if index in self._rules.categories:
-                column = self._labels(index, column.cast(pl.String), batch.decimal)
+                column, unlisted[index] = self._labels(index, column.cast(pl.String), batch.decimal)
             elif column.dtype == pl.String:
                 column = self._numbers(index, column, batch.decimal)
             start = 0
             for chunk in column.get_chunks():
                 row[start : start + len(chunk)] = chunk.to_numpy()
                 start += len(chunk)
-        return cells.T
+        return cells.T, unlisted
 
-    def fault(self, batch: Batch, row: int, index: int) -> Diagnostic:
+    def fault(self, batch: Batch, row: int, index: int, cell: float) -> Diagnostic:
         """Why a cell is wrong, in the spelling of the file."""
-        value = (batch.as_written() if batch.as_written else batch.columns)[index][row]
+        value = cell if math.isfinite(cell) else (batch.as_written() if batch.as_written else batch.columns)[index][row]
         fault = self._rules.fault(index, value)
         if fault.code != "bad-value" or not isinstance(value, str):
             return fault
-        number = parse_numbers(pl.Series([value]), batch.decimal, self._thousands)[0]
-        if number is None:
+        if parse_numbers(pl.Series([value]), batch.decimal, self._thousands).null_count():
             return replace(fault, help=advice(value, batch.decimal))
-        if math.isinf(number):
-            return replace(fault, message=f"{quote(value)} is not a finite number")
-        return self._rules.fault(index, number)
+        return replace(fault, message=f"{quote(value)} is not a finite number")
 
     def _numbers(self, index: int, text: pl.Series, decimal: str) -> pl.Series:
         numbers = plain_numbers(text, decimal)
@@ -62,10 +60,13 @@ class CellReader:
         cells.scatter(words, pl.Series([self._cell(index, word) for word in spellings[words]], dtype=pl.Float64))
         return numbers.scatter(rows, others.replace_strict(spellings, cells, return_dtype=pl.Float64))
 
-    def _labels(self, index: int, text: pl.Series, decimal: str) -> pl.Series:
+    def _labels(self, index: int, text: pl.Series, decimal: str) -> tuple[pl.Series, Mask]:
         spellings = text.drop_nulls().unique()
-        cells = pl.Series([self._cell(index, self._with_point(index, s, decimal)) for s in spellings], dtype=pl.Float64)
-        return text.replace_strict(spellings, cells, default=None, return_dtype=pl.Float64)
+        labels = [self._with_point(index, spelling, decimal) for spelling in spellings]
+        cells = pl.Series([self._cell(index, label) for label in labels], dtype=pl.Float64)
+        unlisted = spellings.filter(pl.Series([self._rules.is_unlisted(index, s) for s in labels], dtype=pl.Boolean))
+        rows = text.is_in(unlisted.implode()).fill_null(False).to_numpy() if len(unlisted) else np.zeros(0, bool)
+        return text.replace_strict(spellings, cells, default=None, return_dtype=pl.Float64), rows
 
     def _with_point(self, index: int, spelling: str, decimal: str) -> str:
         """In a table with decimal commas, 2,0 is the label 2, unless it is a label itself."""

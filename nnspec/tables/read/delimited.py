@@ -24,7 +24,7 @@ _COMMA_CELL = re.compile(rb"[0-9],[0-9]+[\t|\r\n ]")
 
 class DelimitedTable:
     def __init__(self, stream: Stream, request: Request) -> None:
-        self._request, self._judge = request, Judge(request.columns)
+        self._request, self._judge = request, Judge(request)
         self._text = text = Lines(stream, request.options.encoding)
         self._layout = layout = find_layout(text.block, text.line, self._judge, request.options, request.notes)
         self._decimal = request.options.decimal

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from nnspec.core.columns import Input
 from nnspec.core.rows.cells import is_missing
 from nnspec.core.rows.matching import BOOLEANS, Categories, fold
 from nnspec.diagnostics import NnspecError, closest, count, error, quote
 from nnspec.tables.read.numbers import is_number
-from nnspec.tables.read.table import no_rows
+from nnspec.tables.read.table import Request, no_rows
 
 SAMPLE_ROWS = 1000
 """A header stands within this many rows of the top."""
@@ -39,18 +38,20 @@ class Row:
 class Judge:
     """Tells names, values and comments apart, by what a model takes."""
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
-        self.names = [fold(column.name) for column in inputs]
-        self._name_set = set(self.names)
-        self._labels = list(dict.fromkeys(label for column in inputs for label in column.categories))
+    def __init__(self, request: Request) -> None:
+        self.names = [fold(column.name) for column in request.inputs]
+        self.width = len(request.columns)
+        self._name_set = {*self.names, *(fold(c.name) for c in request.targets if not is_number(c.name))}
+        self._labels = list(dict.fromkeys(label for column in request.columns for label in column.categories))
         self._categories = Categories(self._labels)
 
     def named(self, cells: Sequence[str]) -> int:
-        """How many inputs the cells name."""
+        """How many inputs and targets the cells name."""
         return len(self._name_set.intersection(map(fold, cells)))
 
     def names_all(self, cells: Sequence[str]) -> bool:
-        return len(cells) >= len(self.names) and self.named(cells) == len(self.names)
+        """Whether the cells name every input."""
+        return len(cells) >= len(self.names) and set(map(fold, cells)).issuperset(self.names)
 
     def is_value(self, cell: str) -> bool:
         return is_number(cell) or fold(cell) in BOOLEANS or self._categories.position(cell) is not None

@@ -84,7 +84,7 @@ def find_layout(block: bytes, first_line: int, judge: Judge, options: ReadOption
     check_width(width)
     # A quoted name may hold line breaks.
     header_lines = 1 + sum(len(re.findall(r"\r\n?|\n", cell)) for cell in first.cells) if is_header else 0
-    trailing = not is_header and width == len(judge.names) + 1 and not any(r.cells[-1].strip() for r in (first, *below))
+    trailing = not is_header and width == judge.width + 1 and not any(r.cells[-1].strip() for r in (first, *below))
     return Layout(
         separator,
         first.cells if is_header else None,
@@ -174,6 +174,7 @@ def _comments_above_data(rows: Sequence[Row], judge: Judge) -> tuple[list[Row], 
 
 def _header_in_comments(comments: Sequence[Row], data: Row | None, separator: str, judge: Judge) -> Row | None:
     """The header that `numpy.savetxt` writes: a comment, whose separator need not be the data's."""
+    names = set(judge.names)
     for comment in reversed(comments):
         text = comment.cells[0].strip()
         bare = text.lstrip("#").lstrip()
@@ -183,7 +184,7 @@ def _header_in_comments(comments: Sequence[Row], data: Row | None, separator: st
         whole = [cells for cells in fitting if judge.names_all(cells)]
         if whole or (whole := [c for c in fitting if data and judge.named(c) and comment is comments[-1]]):
             return Row(comment.line, whole[0])
-        words = [word for word in map(fold, re.findall(r"[^\s,;:|()\[\]'\"=]+", bare)) if judge.named([word])]
+        words = [word for word in map(fold, re.findall(r"[^\s,;:|()\[\]'\"=]+", bare)) if word in names]
         if judge.names_all(words) and list(dict.fromkeys(words)) != judge.names:
             message = "this comment names the inputs in another order than the model's, but is no plain header"
             help = "leave only the columns' names in it, or add --no-header to go by position"

@@ -7,7 +7,7 @@ them becomes cells (`cells`), which are checked here.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,9 +20,10 @@ from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.core.rows.cells import CellRules
 from nnspec.core.rows.matching import ColumnMatcher
+from nnspec.core.rows.unusual import UnusualRows
 from nnspec.diagnostics import Diagnostic, NnspecError, count, error, in_file
 from nnspec.files import STANDARD_STREAM, PathLike, access, display_name
-from nnspec.program.arrays import Array
+from nnspec.program.arrays import Array, all_finite
 from nnspec.tables.options import ReadOptions
 from nnspec.tables.read.cells import CellReader
 from nnspec.tables.read.columns import column_label, select_columns
@@ -35,6 +36,8 @@ from nnspec.tables.read.table import Batch, Request, Selection, Table
 from nnspec.tables.read.totals import Totals
 from nnspec.tables.read.xlsx import SheetTable
 
+Progress = Callable[[int, float | None], None]
+"""Told the rows read so far, and what share of all they are, if that is known."""
 # A format is known by its first bytes, so that a pipe or a misnamed file reads like any other.
 _FORMATS = {PARQUET_START: ParquetTable, rb"\x93NUMPY": NpyTable, ZIP: SheetTable, JSON_START: JsonTable}
 _UNREADABLE = {
@@ -49,21 +52,34 @@ class Rows:
     """A block of checked rows, and where they came from."""
 
     cells: Array
+    """Those of the inputs, and then those of any targets."""
     kept: Sequence[pl.Series]
     file: str
     places: Sequence[int]
     """Each row's line, or its number where `unit` says so."""
     unit: str = "line"
+    kept_as_json: bool = False
+    share_read: float | None = None
     bad: NDArray[np.bool_] | None = None
     """The rows whose outputs stay empty. Their cells are zeros."""
     first_fault: Diagnostic | None = None
-    kept_as_json: bool = False
-    share_read: float | None = None
 
     def part(self, rows: slice) -> Rows:
         bad = self.bad[rows] if self.bad is not None and self.bad[rows].any() else None
         kept, fault = [column[rows] for column in self.kept], None if bad is None else self.first_fault
         return replace(self, cells=self.cells[rows], kept=kept, places=self.places[rows], bad=bad, first_fault=fault)
+
+    def with_outputs_checked(self, net: Network, outputs: Array) -> Rows:
+        """A row whose outputs are not all finite is a bad row too."""
+        if all_finite(outputs):
+            return self
+        failed = np.asarray(~np.isfinite(outputs).all(axis=1))
+        bad = failed if self.bad is None else self.bad | failed
+        first = int(bad.argmax())
+        if self.bad is not None and self.bad[first]:
+            return replace(self, bad=bad)
+        fault = self.locate(first, net.why_not_finite(self.cells[first, : len(net.inputs)]))
+        return replace(self, bad=bad, first_fault=fault)
 
     def locate(self, row: int, fault: Diagnostic) -> Diagnostic:
         if self.unit == "line":
@@ -83,42 +99,55 @@ def read_cells(
 class Reader:
     """Reads one table after another for the same inputs. A row of totals is left out, unless `every_row` is wanted."""
 
-    def __init__(self, inputs: Sequence[Input], options: ReadOptions, every_row: bool = False) -> None:
-        self._inputs, self._options, self._every_row = inputs, options, every_row
+    def __init__(
+        self, inputs: Sequence[Input], options: ReadOptions, targets: Sequence[Input] = (), every_row: bool = False
+    ) -> None:
+        self._inputs, self._targets, self._options, self._every_row = inputs, targets, options, every_row
         self._matcher = ColumnMatcher(inputs)
-        self._rules = CellRules(inputs)
+        self._rules = CellRules(inputs, targets)
         self._cells = CellReader(self._rules, thousands=options.decimal is not None)
+
+    def read_all(self, paths: Sequence[str], notes: list[str], progress: Progress | None) -> Iterator[Rows]:
+        done = 0
+        for index, path in enumerate(paths):
+            before = done
+            for rows in self.read(path, notes):
+                done += len(rows.cells)
+                if progress:
+                    progress(done, None if rows.share_read is None else (index + rows.share_read) / len(paths))
+                yield rows
+            if progress and len(paths) > 1:  # A pipe among files has had no share so far.
+                progress(done, (index + 1) / len(paths))
+            if done == before:
+                notes.append(f"{display_name(path)}: there are no rows to evaluate")
 
     def read(self, path: PathLike, notes: list[str]) -> Iterator[Rows]:
         """At least one block, so that a table without rows still shows its columns."""
-        request = Request(self._inputs, self._options)
+        request, unusual = Request(self._inputs, self._targets, self._options), UnusualRows(self._rules)
         empty_rows = 0
         for file, partition in _files(path):
             with self._open(file, partition, request) as (stream, table, selection):
-                totals = Totals(self._inputs)
+                totals, unit = Totals(request.columns), "row" if table.line is None else "line"
                 for batch in table.batches(selection):
                     empty_rows += batch.empty_rows
                     _note_encoding(stream, batch, request.notes)
-                    rows = Rows(
-                        self._cells.read(batch),
-                        batch.kept,
-                        display_name(file),
-                        batch.places,
-                        "row" if table.line is None else "line",
-                        kept_as_json=batch.kept_as_json,
-                        share_read=stream.share_read() if partition is None else None,
-                    )
-                    has_total = totals.ends_in_total(rows.cells, batch.last_row)
+                    cells, unlisted = self._cells.read(batch)
+                    share = stream.share_read() if partition is None else None
+                    rows = Rows(cells, batch.kept, display_name(file), batch.places, unit, batch.kept_as_json, share)
+                    has_total = totals.ends_in_total(cells, batch.last_row)
                     rows = self._checked(rows, batch, table, selection, has_total)
+                    counted = np.ones(len(cells), bool) if rows.bad is None else ~rows.bad
+                    counted[-1:] &= not has_total
+                    unusual.add(cells, unlisted, unit if partition is None else f"{file}, row", rows.places, counted)
                     yield self._noting_total(rows, request.notes) if has_total else rows
         if empty_rows:
             request.notes.append(f"skipped {count(empty_rows, 'row')} of empty cells")
-        notes += [f"{display_name(path)}: {note}" for note in dict.fromkeys(request.notes)]
+        notes += [f"{display_name(path)}: {note}" for note in dict.fromkeys([*request.notes, *unusual.notes()])]
 
     def look_at_header(self, path: PathLike) -> bool:
         """Let a table's header fix the order of the columns, if they go by position. True once one has."""
         file, partition = _files(path)[0]
-        with self._open(file, partition, Request(self._inputs, self._options)):
+        with self._open(file, partition, Request(self._inputs, self._targets, self._options)):
             return self._matcher.is_fixed
 
     @contextmanager
@@ -140,14 +169,15 @@ class Reader:
             return rows
         bad = np.asarray(wrong.any(axis=1))
         bad[list(batch.faults)] = True
-        rows.cells[bad] = 0.0
         first = int(bad.argmax())
+        index = int(wrong[first].argmax())
+        cell = float(rows.cells[first, index])
+        rows.cells[bad] = 0.0
         if has_total and first == len(bad) - 1:
             return replace(rows, bad=bad)
         if not (fault := batch.faults.get(first)):
-            index = int(wrong[first].argmax())
-            fault = self._cells.fault(batch, first, index)
-            label = column_label(table, selection.columns[index], self._inputs[index])
+            fault = self._cells.fault(batch, first, index, cell)
+            label = column_label(table, selection.columns[index], self._rules.columns[index])
             fault = replace(fault, message=f"column {label}: {fault.message}")
         if not self._options.empty_on_error:
             raise NnspecError([rows.locate(first, fault)])

@@ -26,13 +26,14 @@ class Request:
     """What is wanted of a table, and a place for what the user should be told about it."""
 
     inputs: Sequence[Input]
+    targets: Sequence[Input]
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> Sequence[Input]:
         """Those that become cells."""
-        return self.inputs
+        return (*self.inputs, *self.targets)
 
     @property
     def decimal(self) -> str:

@@ -26,7 +26,7 @@ class SheetTable:
         data = read_within_limit(file)
         check_workbook(data, empty_is_allowed=any(column.missing is not None for column in request.columns))
         self._stream, self._decimal, self._keep_empty = stream, request.decimal, request.keeps_empty_rows
-        judge = Judge(request.columns)
+        judge = Judge(request)
         with damaged(".xlsx", fastexcel.FastExcelError, *POLARS_FAILURES):
             book = fastexcel.read_excel(data)
             cells = _as_text(book, _choose_sheet(book, judge, request.notes), self._decimal)

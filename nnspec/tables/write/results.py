@@ -12,7 +12,6 @@ import polars as pl
 from nnspec.core.columns import Label, label_text
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
-from nnspec.program.arrays import Array, all_finite
 from nnspec.tables.read.reader import Rows
 
 
@@ -27,11 +26,11 @@ class Result:
     """How many of the first columns hold JSON source text."""
 
 
-class Scorer:
+class ResultBuilder:
     def __init__(self, net: Network, keep: Sequence[str], trace: bool, classes: bool, empty_on_error: bool) -> None:
         self._net, self._trace, self._empty_on_error = net, trace, empty_on_error
         self._evaluator = net.evaluator()
-        self._labels = _labels(net.classes) if classes and net.classes else None
+        self._labels = typed_series(net.classes) if classes and net.classes else None
         hidden = [f"{layer.name}.{name}" for layer in net.layers[:-1] for name in layer.names] if trace else []
         outputs = [column.name for column in net.outputs]
         self.names = [*keep, *outputs, *([] if self._labels is None else ["class"]), *hidden]
@@ -40,20 +39,16 @@ class Scorer:
             help = "rename it in the table or in the model" if name in keep else "rename one in the model"
             raise error("duplicate-column", f"the result would have {uses} columns called {quote(name)}", help)
 
-    def score(self, rows: Rows) -> Result:
+    def build(self, rows: Rows) -> Result:
         if self._trace:
             outputs, layers = self._evaluator.trace(rows.cells)
             numbers = np.hstack([outputs, *(layer.values for layer in layers[:-1])])
         else:
             outputs = numbers = self._evaluator.run(rows.cells)
+        rows = rows.with_outputs_checked(self._net, outputs)
         bad, fault = rows.bad, rows.first_fault
-        if not all_finite(outputs):
-            overflowed = np.asarray(~np.isfinite(outputs).all(axis=1))
-            bad = overflowed if bad is None else bad | overflowed
-            if rows.bad is None or not rows.bad[bad.argmax()]:
-                fault = self._non_finite(rows, outputs, int(bad.argmax()))
-            if fault and not self._empty_on_error:
-                raise NnspecError([fault])
+        if fault and not self._empty_on_error:
+            raise NnspecError([fault])
         columns = [pl.Series(values) for values in np.ascontiguousarray(numbers.T)]
         if self._labels is not None:
             columns.insert(outputs.shape[1], self._labels.gather(self._net.class_indices(outputs)))
@@ -65,13 +60,8 @@ class Scorer:
             frame, self.names, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) if rows.kept_as_json else 0
         )
 
-    def _non_finite(self, rows: Rows, outputs: Array, row: int) -> Diagnostic:
-        index = int(np.isfinite(outputs[row]).argmin())
-        message = f"the output {quote(self._net.outputs[index].name)} is {outputs[row, index]}"
-        return rows.locate(row, Diagnostic("non-finite-output", message))
 
-
-def _labels(labels: Sequence[Label]) -> pl.Series:
+def typed_series(labels: Sequence[Label]) -> pl.Series:
     """Labels in their own type if they share one, else as text."""
     if all(isinstance(label, bool) for label in labels):
         return pl.Series(labels, dtype=pl.Boolean)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 
 from nnspec.diagnostics import printable, shorten
-from nnspec.review.summary import cells_wide
+from nnspec.review.show.words import cells_wide
 
 # Blue and orange stay apart under every common colour blindness, and stand out on both backgrounds.
 POSITIVE, NEGATIVE = "#2b82dc", "#dd7500"
@@ -15,11 +15,13 @@ NAME, SMALL, TITLE = 12, 10, 16
 _MOST_CHARACTERS = 150
 _LIGHT = {"page": "#ffffff", "panel": "#f1f3f6", "rule": "#aab2bd", "ink": "#1c2128", "muted": "#57606a"}
 _DARK = {"page": "#0f141a", "panel": "#222933", "rule": "#586270", "ink": "#e8edf2", "muted": "#a2acb8"}
-_STYLE = (
-    "text{{fill:{ink}}}.muted{{fill:{muted}}}.bold{{font-weight:600}}.page{{fill:{page}}}"
-    ".box{{fill:{panel};stroke:{rule}}}.tag{{fill:{page};stroke:{rule}}}.ring{{fill:none;stroke:{ink}}}"
-    ".blank{{stroke:{panel}}}.gap{{stroke:{page}}}.rule{{stroke:{rule}}}"
+_RULES = (
+    "text{{fill:{ink}}} .ink{{fill:{ink}}} .muted{{fill:{muted}}} .bold{{font-weight:600}} .page{{fill:{page}}}"
+    " .box{{fill:{panel};stroke:{rule}}} .tag{{fill:{page};stroke:{rule}}} .ring{{fill:none;stroke:{ink}}}"
+    " .sum{{fill:{page};stroke:{ink}}} .blank{{stroke:{panel}}} .gap{{stroke:{page}}} .rule{{stroke:{rule}}}"
 )
+# A notebook puts the picture into its own page, whose other elements the rules must leave alone.
+_STYLE = "".join(f".nnspec {rule}" for rule in _RULES.split())
 
 
 def document(width: float, height: float, title: str, body: list[str]) -> str:
@@ -27,7 +29,7 @@ def document(width: float, height: float, title: str, body: list[str]) -> str:
     size = f'width="{width:.0f}" height="{height:.0f}" viewBox="0 0 {width:.0f} {height:.0f}"'
     font = f'font-family="Helvetica,Arial,sans-serif" font-size="{NAME}" text-anchor="middle"'
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" {font}>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="nnspec" {size} role="img" {font}>',
         f"<title>{escaped(title)}</title>",
         f"<style>{_STYLE.format(**_LIGHT)}\n@media(prefers-color-scheme:dark){{{_STYLE.format(**_DARK)}}}</style>",
         element("rect", class_="page", width="100%", height="100%", rx=10),

@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from nnspec.program.arrays import Array
-from nnspec.review.picture import shades, svg
-from nnspec.review.summary import span
+from nnspec.review.show.picture import shades, svg
+from nnspec.review.show.words import span
 
 MOST_NAMED = 40
 MOST_CELLS = 1600
 NAME_ROOM = 190
-NOTE_ROOM = 150
+TITLE_ROOM = 150
 LINE = 13
 
 
@@ -44,9 +44,11 @@ class Neurons:
         return self.size <= MOST_NAMED
 
     @property
-    def heading_width(self) -> float:
-        lines = [svg.measure(svg.fit(line, svg.SMALL, NOTE_ROOM), svg.SMALL) for line in self.subtitles]
-        return max(1.1 * svg.measure(svg.fit(self.title, svg.NAME, NOTE_ROOM)), *lines)
+    def overhang(self) -> int:
+        """How far the heading reaches past each side."""
+        lines = [svg.measure(line, svg.SMALL) for line in self.subtitles]
+        heading = max(1.1 * svg.measure(svg.fit(self.title, svg.NAME, TITLE_ROOM)), *lines)
+        return math.ceil(max(0, heading - self.width) / 2)
 
     @cached_property
     def width(self) -> int:
@@ -54,7 +56,7 @@ class Neurons:
             return self._side * self._cell
         name = max(svg.measure(svg.fit(name, svg.NAME, NAME_ROOM)) for name in self.names)
         reading = max((svg.measure(reading) + 10 for reading in self.readings), default=0)
-        notes = [svg.measure(svg.fit(n, svg.SMALL, NOTE_ROOM), svg.SMALL) for lines in self.notes for n in lines]
+        notes = [svg.measure(note, svg.SMALL) for lines in self.notes for note in lines]
         return math.ceil(max(44, name + reading + 26, *notes))
 
     @property
@@ -65,7 +67,7 @@ class Neurons:
     @cached_property
     def pitch(self) -> int:
         """The distance from one box to the next."""
-        least = self.box + 4 + self._note_height + 4 * bool(self._note_height)
+        least = self.box + 4 + (self._note_height + 4 if self._note_height else 0)
         return max(least, min(64 + self._note_height, 300 // self.size + self._note_height))
 
     @property
@@ -80,9 +82,9 @@ class Neurons:
         return self._boxes(x) if self.is_named else self._cells(x)
 
     def heading(self, x: float, y: float) -> Iterator[str]:
-        yield svg.text(x + self.width / 2, y, self.title, style="bold", room=NOTE_ROOM)
+        yield svg.text(x + self.width / 2, y, self.title, style="bold", room=TITLE_ROOM)
         for row, line in enumerate(self.subtitles, 1):
-            yield svg.text(x + self.width / 2, y + 2 + row * LINE, line, svg.SMALL, "muted", room=NOTE_ROOM)
+            yield svg.text(x + self.width / 2, y + 2 + row * LINE, line, svg.SMALL, "muted")
 
     @property
     def _note_height(self) -> int:
@@ -106,7 +108,7 @@ class Neurons:
             else:
                 yield svg.text(middle, y, name, room=NAME_ROOM)
             for row, note in enumerate(self.notes[neuron] if self.notes else ()):
-                yield svg.text(middle, y + box / 2 + 9 + row * LINE, note, svg.SMALL, "muted", room=NOTE_ROOM)
+                yield svg.text(middle, y + box / 2 + 9 + row * LINE, note, svg.SMALL, "muted")
 
     @property
     def _block(self) -> int:
@@ -135,7 +137,9 @@ class Neurons:
         down = [f"M{i * cell} 0v{(len(square) if i <= rest else full_rows) * cell}" for i in range(self._side + 1)]
         place = f"translate({svg.figure(x)} {-half})"
         yield svg.element("path", class_="rule", stroke_width=cell / 12, transform=place, d="".join(across + down))
-        lines = [] if self.values is None else [span(values)] + [f"{self._block:,} in a cell"] * (self._block > 1)
+        lines = [] if self.values is None else [span(values)]
+        if lines and self._block > 1:
+            lines.append(f"{self._block:,} in a cell")
         for row, line in enumerate(lines, 1):
             yield svg.text(x + self.width / 2, half + row * LINE, line, svg.SMALL, "muted")
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnspec.review.picture import shades, svg
-from nnspec.review.picture.neurons import Neurons, dot
-from nnspec.review.picture.weights import HeatMap, Lines, line
+from nnspec.review.show.picture import shades, svg
+from nnspec.review.show.picture.links import HeatMap, Lines, Link, line
+from nnspec.review.show.picture.neurons import Neurons, dot
+from nnspec.review.show.picture.skips import Skip, plus
 
 ROW = 20
 
@@ -22,12 +23,12 @@ class _Entry:
 
 
 def draw(
-    layers: Sequence[Neurons], links: Sequence[object], left: float, top: float, width: float
+    layers: Sequence[Neurons], links: Sequence[Link], skips: Sequence[Skip], left: float, top: float, width: float
 ) -> tuple[list[str], float]:
     """The legend's elements, wrapped to a width, and the height at which they end."""
     parts: list[str] = []
     x, y = left, top + ROW / 2
-    for entry in _entries(layers, links):
+    for entry in _entries(layers, links, skips):
         needed = entry.sample_width + 6 + svg.measure(entry.words, svg.SMALL)
         if x > left and x + needed > left + width:
             x, y = left, y + ROW
@@ -37,7 +38,7 @@ def draw(
     return parts, y + ROW / 2
 
 
-def _entries(layers: Sequence[Neurons], links: Sequence[object]) -> Iterator[_Entry]:
+def _entries(layers: Sequence[Neurons], links: Sequence[Link], skips: Sequence[Skip]) -> Iterator[_Entry]:
     yield _Entry(lambda x, y: _swatch(x, y, svg.POSITIVE), 10, "positive")
     yield _Entry(lambda x, y: _swatch(x, y, svg.NEGATIVE), 10, "negative")
     if any(isinstance(link, Lines) for link in links):
@@ -46,6 +47,8 @@ def _entries(layers: Sequence[Neurons], links: Sequence[object]) -> Iterator[_En
         yield _Entry(_ramp, 5 * (2 * shades.STEPS + 1), "weights, by size in their layer")
     if any(layer.is_named and layer.thresholds is not None and layer.thresholds.any() for layer in layers):
         yield _Entry(lambda x, y: iter([dot(x + 3, y, 1), dot(x + 13, y, shades.STEPS)]), 18, "threshold")
+    if any(skip.adds for skip in skips):
+        yield _Entry(lambda x, y: plus(x + 8, y), 16, "added, neuron by neuron")
     if layers[0].values is not None:
         yield _Entry(_tint, 22, "value")
     if layers[-1].is_named and layers[-1].winner is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnspec.program.arrays import Array
-from nnspec.review.picture import svg
+from nnspec.review.show.picture import svg
 
 STEPS = 6
 Steps = NDArray[np.int8]

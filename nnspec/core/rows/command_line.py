@@ -1,0 +1,71 @@
+"""One row as it is typed on the command line: `0.5,1`, `0.5 1` or `age=25,plan=pro`."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from nnspec.core.columns import Cell, Input
+from nnspec.core.rows.matching import Categories, NameIndex
+from nnspec.diagnostics import closest, count, error, listing, quote
+
+
+def parse_row(inputs: Sequence[Input], text: str) -> list[Cell]:
+    """What is no number stays text, for the network to match with a category or to refuse."""
+    cells = _split(text, ",")
+    if _has_names(inputs, cells):
+        cells = _by_name(inputs, text)
+    elif len(cells) == 1 < len(inputs) and text.strip():
+        cells = _split(text.replace("\t", " "), " ")
+    if len(cells) != len(inputs):
+        raise error(
+            "input-size",
+            f"the network takes {count(len(inputs), 'input')}, but this has {count(len(cells), 'value')}",
+            f"give {listing([column.name for column in inputs])}, with commas between values and decimal points",
+        )
+    return list(map(_cell, inputs, cells))
+
+
+def _split(text: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([text.strip()], delimiter=separator, skipinitialspace=True)) or [""]
+    except csv.Error:
+        raise error("bad-value", "this is not one line of values with commas between them") from None
+
+
+def _has_names(inputs: Sequence[Input], cells: Sequence[str]) -> bool:
+    """Whether some cell is NAME=VALUE. A listed label such as `<=50K` is not, nor one that starts with no name."""
+    labels = Categories([label for column in inputs for label in column.categories])
+    return any(re.match(r"[^=]*[^=<>!]=", cell) and labels.position(cell) is None for cell in cells)
+
+
+def _by_name(inputs: Sequence[Input], text: str) -> list[str]:
+    """An input that is left out is missing."""
+    names = [column.name for column in inputs]
+    index, given = NameIndex(names), {}
+    pairs = re.findall(r'(?:"[^"]*"|[^,])+', text)
+    if len(pairs) == 1 and all("=" in word for word in text.split()):
+        pairs = text.split()
+    for pair in filter(str.strip, pairs):
+        # A name may hold an equals sign too.
+        splits = [(pair[: sign.start()].strip(' "'), pair[sign.end() :]) for sign in re.finditer("=", pair)]
+        if not splits:
+            raise error("bad-value", f"{quote(pair)} has no name", "write every value as NAME=VALUE, or none")
+        name, value = next((split for split in splits if index.find(split[0])), splits[0])
+        if len(found := index.find(name)) != 1:
+            guess = closest(name, names)
+            help = f"did you mean {quote(guess)}?" if guess else f"the inputs are {listing(names)}"
+            raise error("missing-column", f"the model has no input {quote(name)}", help)
+        if found[0] in given:
+            raise error("duplicate-column", f"the input {quote(name)} is given twice")
+        given[found[0]] = value.strip().strip('"')
+    return [given.get(position, "") for position in range(len(inputs))]
+
+
+def _cell(column: Input, text: str) -> Cell:
+    if not column.categories and "_" not in text:  # Python alone reads 1_0 as ten.
+        with suppress(ValueError):
+            return float(text)
+    return text

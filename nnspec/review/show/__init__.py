@@ -1,0 +1,1 @@
+"""A network for the eye: a summary for the terminal, and a picture."""

@@ -1,0 +1,39 @@
+"""Scoring a model on tables that hold the right answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from nnspec.core.network import Network
+from nnspec.core.scoring import Score, Scoring, target_columns
+from nnspec.diagnostics import NnspecError
+from nnspec.files import PathLike
+from nnspec.program.arrays import Array
+from nnspec.tables.options import ReadOptions
+from nnspec.tables.read.reader import Progress, Reader
+
+
+def score_tables(
+    net: Network,
+    paths: Sequence[str],
+    targets: Sequence[str],
+    options: ReadOptions,
+    notes: list[str],
+    progress: Progress | None = None,
+) -> Score:
+    scoring, inputs = Scoring(net), len(net.inputs)
+    for rows in Reader(net.inputs, options, target_columns(net, targets)).read_all(paths, notes, progress):
+        outputs = net.evaluator().run(rows.cells[:, :inputs])
+        if fault := rows.with_outputs_checked(net, outputs).first_fault:
+            raise NnspecError([fault])
+        scoring.add(outputs, rows.cells[:, inputs:])
+    return scoring.result()
+
+
+def read_answers(
+    path: PathLike, net: Network, targets: Sequence[str], options: ReadOptions, notes: list[str]
+) -> Iterator[tuple[Array, Array]]:
+    """Blocks of checked cells, each with its answers as `Scoring` takes them."""
+    for rows in Reader(net.inputs, options, target_columns(net, targets)).read(path, notes):
+        if len(rows.cells):
+            yield rows.cells[:, : len(net.inputs)], rows.cells[:, len(net.inputs) :]
