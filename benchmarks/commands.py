@@ -40,7 +40,7 @@ def run(folder: Path) -> None:
 def _eval(folder: Path) -> None:
     import polars as pl
 
-    table = Table(f"nnspec eval, {ROWS:,} CSV rows", {"pandas + onnxruntime": 4, "polars + onnxruntime": 1.25})
+    table = Table(f"nnspec eval, {ROWS:,} CSV rows", {"pandas + onnxruntime": 5, "polars + onnxruntime": 1.75})
     model, onnx_file, source = folder / "model.nn.yaml", folder / "model.onnx", folder / "rows.csv"
     targets = [folder / f"results{number}.csv" for number in range(3)]
     for topology, activation in CASES:

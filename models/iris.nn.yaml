@@ -6,19 +6,23 @@ description: |
   Trained with scikit-learn 1.9.1 on 120 of its 150 rows (train_test_split with test_size=30,
   stratified, random_state=0): StandardScaler, then MLPClassifier((5,), activation="tanh",
   solver="lbfgs", alpha=0.1, max_iter=2000, random_state=0). The numbers were then rounded to four decimals.
-  It gets 30 of the other 30 rows right. The examples' outputs are scikit-learn's.
+  It gets 30 of the other 30 rows right. The examples' outputs are scikit-learn's, and the ranges are the data's.
 topology: [4, 5, 3]
 inputs:
   - name: sepal_length
+    range: [4.3, 7.9]
     offset: 5.8575
     scale: 0.8514
   - name: sepal_width
+    range: [2.0, 4.4]
     offset: 3.0492
     scale: 0.4452
   - name: petal_length
+    range: [1.0, 6.9]
     offset: 3.7592
     scale: 1.7808
   - name: petal_width
+    range: [0.1, 2.5]
     offset: 1.2075
     scale: 0.7637
 classes: [setosa, versicolor, virginica]
@@ -62,3 +66,7 @@ examples:
     output: [2.503e-5, 9.089e-5, 0.99988408]
   - input: [5.9, 3.2, 4.8, 1.8]
     output: [0.00723658, 0.79590922, 0.1968542]
+properties:
+  - name: small petals are never virginica
+    when: {petal_length: [null, 2.5], petal_width: [null, 1.0]}
+    class: [setosa, versicolor]
