@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nnspec.core.layer import Layer as Layer
     from nnspec.core.network import Network as Network
     from nnspec.core.properties import Property as Property
+    from nnspec.core.scoring import score as score
     from nnspec.diagnostics import Diagnostic as Diagnostic
     from nnspec.diagnostics import NnspecError as NnspecError
     from nnspec.document.reader import loads as loads
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from nnspec.formats.loading import load as load
     from nnspec.formats.loading import validate as validate
     from nnspec.formats.sklearn import from_sklearn as from_sklearn
+    from nnspec.formats.torch import to_torch as to_torch
     from nnspec.review.diff import diff as diff
 
 _HOMES = {
@@ -37,6 +39,8 @@ _HOMES = {
     "load": "formats.loading",
     "loads": "document.reader",
     "save": "conversion",
+    "score": "core.scoring",
+    "to_torch": "formats.torch",
     "validate": "formats.loading",
 }
 

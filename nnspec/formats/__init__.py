@@ -47,6 +47,8 @@ FORMATS = {
         Format("keras", (".keras", ".h5", ".hdf5"), "keras", writes=False, extra="keras", options=("graph_outputs",)),
         Format("fann", (".net",), "fann", writes=False),
         Format("encog", (".eg",), "encog", writes=False),
+        Format("npz", (".npz",), "arrays", writes=False, options=("activations",)),
+        Format("safetensors", (".safetensors",), "arrays", writes=False, extra="safetensors", options=("activations",)),
         Format("c", (".c", ".h"), "c", reads=False, options=("precision", "header")),
     )
 }

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from strategies import networks
 from support import MODELS, random_network, run
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, Output
+from nnspec.document.document import Document
+from nnspec.review.update import updated
 
 
 def linear(weights, activation="identity", **settings):
@@ -262,3 +266,11 @@ def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
     result, after = update(text, linear([[1]], inputs=["a"], outputs=["y"]))
     assert (result.exit_code, after) == (1, text)
     assert "'up' names 'b'" in result.stderr
+
+
+@settings(max_examples=20, deadline=None)
+@given(networks())
+def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
+    inside = Network([*net.layers[:-1], net.layers[-1].replace(names=())], precision=net.precision)
+    for source, reading in ((net, None), (inside, "bare")):
+        assert updated(Document(net), source, reading, states_scaling=False)[0].network == net
