@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import json
+import os
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +11,9 @@ from nnspec.cli.table_options import table_options
 from nnspec.diagnostics import NnspecError, printable
 from nnspec.files import STANDARD_STREAM, display_name
 from nnspec.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from nnspec.core.network import Network
 
 
 @click.command(
@@ -48,7 +53,6 @@ def command(
 
     Exits with 0 if nothing did, 1 if something did, and 2 if the models could not be compared.
     """
-    from nnspec.formats.loading import load
     from nnspec.review.diff import diff
     from nnspec.review.diff.behaviour import Data
     from nnspec.review.diff.report import code_span
@@ -64,7 +68,7 @@ def command(
 
         rows = Data(display_name(data), lambda net: read_cells(data, net, table, notes))
     try:
-        result = diff(load(old, source_format), load(new, source_format), rows)
+        result = diff(_load(old, source_format), _load(new, source_format), rows)
     except NnspecError as caught:  # Exit code 1 means that there is a difference.
         report(caught.diagnostics)
         ctx.exit(2)
@@ -82,3 +86,14 @@ def command(
                 f"\nFails --max-change {max_change}: {reasons}" if reasons else f"\nPasses --max-change {max_change}"
             )
     ctx.exit(int(bool(result if max_change is None else violations)))
+
+
+def _load(path: str, source_format: str | None) -> Network:
+    """A file or, where there is none of that name, REVISION:PATH from git."""
+    from nnspec.formats import choose_format
+    from nnspec.formats.loading import load, load_source
+    from nnspec.review.git import read_revision
+
+    if ":" not in path or os.path.lexists(path):
+        return load(path, source_format)
+    return load_source(read_revision(path), choose_format(path, source_format)).network

@@ -1,4 +1,4 @@
-"""Everything that runs git: its line merge and line diff, and registering the drivers."""
+"""Everything that runs git: its line merge and line diff, reading a revision, and registering the drivers."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnspec import limits
 from nnspec.diagnostics import NnspecError, error
-from nnspec.files import access, read_source, write_atomically
+from nnspec.files import Source, access, read_source, write_atomically
 
 ATTRIBUTES = "*.nn.yaml diff=nnspec merge=nnspec"
 _MOST_CONFLICTS = 127
@@ -35,6 +36,16 @@ def diff_lines(old: bytes, new: bytes) -> list[str]:
         raise _failure(result)
     lines = result.stdout.decode(errors="replace").removesuffix("\n").split("\n")
     return lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines)) :]
+
+
+def read_revision(name: str) -> Source:
+    """The content of `REVISION:PATH`, as git would check it out."""
+    if (result := _run(["cat-file", "-s", "--", name])).returncode == 0:
+        limits.check_bytes(int(result.stdout))
+        result = _run(["cat-file", "--filters", "--", name])
+    if result.returncode:
+        raise error("file-access", f"there is no such file, and git says: {_complaint(result)}", file=name)
+    return Source(result.stdout, name)
 
 
 def hand_to_difftool(arguments: Sequence[str]) -> int | None:

@@ -124,10 +124,10 @@ class Sketch:
 def intended(base, ours, theirs):
     """The network that has both sides' edits. Raises `Conflict` if there is none."""
     result = base.branch("merged")
-    result.facts = _three_way(base.facts, ours.facts, theirs.facts)
+    result.facts = three_way(base.facts, ours.facts, theirs.facts)
     # The names of hidden neurons play no part in the function.
     columns = ({item: s.names[item] for item in s.levels[0] + s.levels[-1]} for s in (base, ours, theirs))
-    result.names = {key[1]: key[1] for key in result.facts} | _three_way(*columns, removal_wins=True)
+    result.names = {key[1]: key[1] for key in result.facts} | three_way(*columns, removal_wins=True)
     alive = {key[1] for key in result.facts if key[0] in ("threshold", "scale")}
     depth = {}
     for sketch in sorted((ours, theirs), key=lambda sketch: not sketch.rebuilt):
@@ -141,7 +141,7 @@ def intended(base, ours, theirs):
     return result.network()
 
 
-def _three_way(base, ours, theirs, removal_wins=False):
+def three_way(base, ours, theirs, removal_wins=False):
     merged = {}
     for key in ours | theirs:
         was, left, right = (version.get(key, GONE) for version in (base, ours, theirs))

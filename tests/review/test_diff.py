@@ -123,7 +123,44 @@ def test_a_retraining_is_summarised_with_its_largest_changes():
 def test_float32_numbers_are_spelt_as_in_the_file():
     old, new = (linear([[weight, 1]], precision="float32") for weight in (0.41, 0.47))
     assert lines(old, new) == ["output.y1 weight from a: 0.41 -> 0.47"]
-    assert lines(linear([[0.41, 1]]), old)[1] == "output.y1 weight from a: 0.41 -> 0.4099999964237213"
+
+
+def test_a_change_of_precision_is_one_line_and_hides_no_edit():
+    old = random_network([3, 4, 2])
+    new = old.replace(precision="float32")
+    gap = max(np.abs(a.matrix - a.matrix.astype(np.float32)).max() for a in old.layers)
+    line = f"precision: float64 -> float32, which moves 26 numbers by {gap:.3g} at most"
+    assert lines(old, new) == [line]
+    assert lines(old, shuffled(new))[0] == line
+    assert not diff(old, new).same_function
+    assert diff(new, new.replace(precision="float64")).same_function
+    retyped = loads(nnspec.dumps(linear([[0.41, 1]], precision="float32")).replace("precision: float32\n", ""))
+    assert lines(linear([[0.41, 2]], precision="float32"), retyped) == [
+        "precision: float32 -> float64, which moves 1 number by 3.58e-09 at most",
+        "output.y1 weight from b: 2.0 -> 1.0",
+    ]
+
+
+def test_each_model_takes_an_unlisted_label_for_its_own_unknown():
+    old, new = (linear([[1, 5]], [Input("c", categories=["r", "g"], unknown=label)]) for label in "rg")
+    for data in (None, [["blue"]]):
+        (output,) = diff(old, new, data).behaviour.outputs
+        assert (output.old, output.new, output.input) == (1, 5, {"c": "(unlisted)"})
+    wider = linear([[1, 5, 8]], [Input("c", categories=["r", "g", "b"])])
+    behaviour = diff(old, wider, [["b"], ["pink"]]).behaviour
+    assert (behaviour.outputs[0].largest, behaviour.one_sided) == (7, 1)
+
+
+def test_a_row_outside_one_transform_is_counted_apart():
+    old, new = linear([[1]], "a"), linear([[1]], [Input("a", transform="sqrt")])
+    result = diff(old, new, [[9], [-1]])
+    assert str(result.changes[0]) == "input a transform: null -> sqrt"
+    assert (result.behaviour.outputs[0].largest, result.behaviour.one_sided) == (6, 1)
+
+
+def test_booleans_are_other_labels_than_0_and_1():
+    old, new = (linear([[1, 2]], classes=labels, cutoff=0, outputs=["y"]) for labels in ([0, 1], [False, True]))
+    assert lines(old, new) == ["classes: [0, 1] -> [false, true]"]
 
 
 def test_behaviour_on_data_goes_by_name(command, tmp_path):

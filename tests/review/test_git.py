@@ -138,6 +138,18 @@ def test_markers_have_the_size_that_git_asks_for(theirs):
     assert markers == ["<<<<<<<<<<<< ours", "============", ">>>>>>>>>>>> theirs"]
 
 
+def test_diff_reads_a_revision_as_git_spells_it():
+    commit(IRIS)
+    git("tag", "v1")
+    commit(edited(IRIS, "3.4945", "3.0"))
+    assert "3.4945 -> 3.0" in run("diff", "--", f"v1:{MODEL}", MODEL).stdout
+    assert "3.0 -> 3.4945" in run("diff", f"HEAD:./{MODEL}", f"HEAD~:{MODEL}").stdout
+    absent = run("diff", "--", f"v2:{MODEL}", MODEL)
+    assert (absent.exit_code, "no such file, and git says" in absent.stderr) == (2, True)
+    Path(f"v1:{MODEL}").write_text(MODEL.read_text())
+    assert run("diff", "--", f"v1:{MODEL}", MODEL).stdout == "No differences.\n"
+
+
 def test_difftool_opens_the_users_tool():
     commit(IRIS)
     MODEL.write_text(edited(IRIS, "3.4945", "3.0"))

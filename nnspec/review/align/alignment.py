@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -13,10 +13,10 @@ from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
-from nnspec.program.arrays import Array
+from nnspec.program.arrays import Array, to_float32
 from nnspec.review.align.layers import match_layers, partners
 from nnspec.review.align.neurons import match_hidden, match_named
-from nnspec.review.align.pairing import NONE, Indices, Pairing
+from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
 from nnspec.review.align.similarity import Neurons
 
 _MOST_HAND_EDITS = 20
@@ -89,6 +89,12 @@ class Alignment:
         rows, (old, new) = self.neurons[layer], _incoming(self, layer)
         return old[rows.old], new[rows.new]
 
+    def changed(self, old: Array, new: Array) -> Mask:
+        """Which of these numbers differ by more than a change of precision explains."""
+        if self.old.precision != self.new.precision:
+            old, new = to_float32(old), to_float32(new)
+        return np.asarray(old != new)
+
     def retrained(self) -> set[int]:
         """The layers that kept under half of their numbers, or had more changed than anyone edits by hand.
 
@@ -98,7 +104,7 @@ class Alignment:
         for layer in self.layers.old.tolist():
             old, new = self.numbers(layer)
             used = np.count_nonzero((old != 0) | (new != 0))
-            kept = used - np.count_nonzero(old != new)
+            kept = used - np.count_nonzero(self.changed(old, new))
             if not self.is_rewired(layer):  # Neurons that were replaced have no partners, but count as changed.
                 used = max(used, min(np.count_nonzero(a.matrix) for a in (self.old.layers[layer], self.partner(layer))))
             changed, follows = used - kept, not found.isdisjoint(self.old.sources(layer))
@@ -110,6 +116,9 @@ class Alignment:
 
 def align(old: Network, new: Network) -> Alignment:
     """Match forwards, knowing only what each neuron reads, and then backwards, knowing also what reads it."""
+    if old.precision != new.precision:
+        rounded = (net.replace(precision="float32", check=False) for net in (old, new))
+        return replace(align(*rounded), old=old, new=new)
     alignment = Alignment(old, new, match_layers(old, new), Pairing(0, 0), {})
     groups = _joined_layers(alignment)
     for group in groups + groups[-2::-1]:

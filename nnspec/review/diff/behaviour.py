@@ -13,7 +13,7 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
 from nnspec.review.align.alignment import Alignment
-from nnspec.review.diff.samples import Joint, default_sample, join_inputs
+from nnspec.review.diff.samples import View, default_sample, join_inputs
 
 _ROUNDING = 1e-12
 """What adding the same terms in another order may change, relative to the result."""
@@ -62,20 +62,20 @@ def compare(alignment: Alignment, data: Data | None, same_function: bool) -> Beh
     """None if the models cannot be compared: each has an input that the other lacks, or they share no output."""
     if not alignment.inputs.is_settled or not len(alignment.outputs.old):
         return None
-    joint = join_inputs(alignment)
-    tally = _Tally(alignment, joint, same_function)
+    views = join_inputs(alignment)
+    tally = _Tally(alignment, views, same_function)
     if data is None:
-        cells, words = default_sample(alignment, joint)
+        cells, words = default_sample(alignment, views)
         tally.add(cells)
         return tally.result(words)
-    for block in data.read(joint.net):
+    for block in data.read(views[0].joint):
         tally.add(block)
     return tally.result(f"{count(tally.seen, 'row')} of {data.name}")
 
 
 class _Tally:
-    def __init__(self, alignment: Alignment, joint: Joint, same_function: bool) -> None:
-        self._alignment, self._joint, self._same_function = alignment, joint, same_function
+    def __init__(self, alignment: Alignment, views: tuple[View, View], same_function: bool) -> None:
+        self._alignment, self._views, self._same_function = alignment, views, same_function
         self.seen = self._rows = self._one_sided = 0
         size = len(alignment.outputs.old)
         self._means, self._largest = np.zeros(size), np.zeros(size)
@@ -85,8 +85,8 @@ class _Tally:
     @np.errstate(all="ignore")
     def add(self, cells: Array) -> None:
         answers, answered = [], []
-        for view in (self._joint.old, self._joint.new):
-            own, accepted = view.cells(cells)
+        for view in self._views:
+            own, accepted = view.own_cells(cells)
             answers.append(view.net.evaluator().run(own))
             answered.append(accepted & np.isfinite(answers[-1]).all(axis=1))
         self.seen += len(cells)
@@ -111,7 +111,7 @@ class _Tally:
             self._worst[output] = cells[both[row]].copy(), float(before[row, output]), float(after[row, output])
 
     def result(self, sampled_on: str) -> Behaviour:
-        old, new, joint = self._alignment.old, self._alignment.new, self._joint.net
+        old, new, joint = self._alignment.old, self._alignment.new, self._views[0].joint
         names = [column.name for column in joint.inputs]
         outputs = []
         for k, j in enumerate(self._alignment.outputs.new.tolist()):

@@ -36,14 +36,15 @@ class Change:
     def __str__(self) -> str:
         title = self.subject if self.kind in ("changed", "summary") else f"{self.subject} {self.kind}"
         if self.kind in ("changed", "renamed"):
-            return f"{title}: {' -> '.join(contrasted([show(self.old), show(self.new)], 200))}"
+            old, new = contrasted([show(self.old), show(self.new)], 200)
+            return f"{title}: {old} -> {new}, {self.detail}" if self.detail else f"{title}: {old} -> {new}"
         return f"{title}: {self.detail}" if self.detail else title
 
 
 def changes(alignment: Alignment) -> Iterator[Change]:
     for key in KEYS["model"]:
-        if key.name in _LISTS:
-            yield from _LISTS[key.name](alignment)
+        if key.name in _ALIGNED:
+            yield from _ALIGNED[key.name](alignment)
         elif key.name != "nnspec":
             yield from _setting(key.name, key, alignment.old, alignment.new)
 
@@ -102,6 +103,18 @@ def _members(
         yield from (Change("renamed", f"{prefix}{before}", before, after, naming) for before, after in renamed)
 
 
+def _precision(alignment: Alignment) -> Iterator[Change]:
+    """One line, which stands for all the numbers that it rounds."""
+    before, after = alignment.old.precision, alignment.new.precision
+    if before == after:
+        return
+    pairs = map(alignment.numbers, alignment.layers.old.tolist())
+    with np.errstate(over="ignore"):
+        gaps = np.concatenate([np.abs(new - old)[(old != new) & ~alignment.changed(old, new)] for old, new in pairs])
+    detail = f"which moves {count(len(gaps), 'number')} by {gaps.max():.3g} at most" if len(gaps) else ""
+    yield Change("changed", "precision", before, after, "function" if detail else "none", detail)
+
+
 def _columns(alignment: Alignment, part: Literal["input", "output"]) -> list[Change]:
     pairing, old, new = (getattr(owner, f"{part}s") for owner in (alignment, alignment.old, alignment.new))
     found = list(_members(f"{part}s", f"{part} ", pairing, [c.name for c in old], [c.name for c in new], "interface"))
@@ -152,7 +165,7 @@ def _sources(alignment: Alignment, index: int) -> Iterator[Change]:
 def _numbers(alignment: Alignment, index: int, retrained: bool) -> Iterator[Change]:
     """Each changed weight and threshold of a layer or, if there are many, a summary and the largest."""
     old, new = alignment.numbers(index)
-    places = np.flatnonzero(old != new)
+    places = np.flatnonzero(alignment.changed(old, new))
     if len(places) > (_LARGEST if retrained else _MOST_LISTED):
         with np.errstate(over="ignore"):
             gaps = np.abs(new.ravel()[places] - old.ravel()[places])
@@ -165,8 +178,6 @@ def _numbers(alignment: Alignment, index: int, retrained: bool) -> Iterator[Chan
     for row, column in zip(*np.divmod(places, old.shape[1]), strict=True):
         subject = number_name(alignment.new, alignment.position(index), neurons[row], weights[column])
         values = stored(old[row, column], alignment.old), stored(new[row, column], alignment.new)
-        if values[0] == values[1]:  # Two precisions spell different numbers alike.
-            values = float(old[row, column]), float(new[row, column])
         yield Change("changed", subject, *values)
 
 
@@ -200,11 +211,12 @@ def _properties(alignment: Alignment) -> list[Change]:
     return _capped("properties", found)
 
 
-_LISTS: Mapping[str, Callable[[Alignment], Iterable[Change]]] = {
+_ALIGNED: Mapping[str, Callable[[Alignment], Iterable[Change]]] = {
+    "precision": _precision,
     "inputs": lambda alignment: _columns(alignment, "input"),
     "outputs": lambda alignment: _columns(alignment, "output"),
     "layers": _layers,
     "examples": _examples,
     "properties": _properties,
 }
-"""The keys whose entries have to be matched up. Any other is compared as one value."""
+"""The keys that need the alignment. Any other is compared as one value."""

@@ -16,6 +16,8 @@ from nnspec.program.arrays import Array
 from nnspec.review.align.alignment import Alignment, input_starts
 from nnspec.review.align.pairing import NONE, Indices, Mask
 
+UNLISTED = "(unlisted)"
+"""The joint category for all the labels that neither model lists. Each takes it for its own `unknown`."""
 _PROBES = 1_000
 _MOST_PROBE_CELLS = 2**22
 _MOST_EDGE_CELLS = 2**26
@@ -26,88 +28,92 @@ class View:
     """How one model reads the joint columns."""
 
     net: Network
+    joint: Network
+    """A stand-in that has every input and category of either model. It serves to read rows, and computes nothing."""
     columns: Indices
     """The joint column of each of its inputs."""
     categories: dict[int, Indices]
-    """For each input with categories: its own position for each joint category, or NONE."""
+    """For each input with categories, the joint position of each."""
 
-    def cells(self, joint: Array) -> tuple[Array, Mask]:
+    def own_cells(self, joint_cells: Array) -> tuple[Array, Mask]:
         """The model's own cells, and which of the rows it accepts."""
-        cells = joint.take(self.columns, axis=1)
+        cells = joint_cells.take(self.columns, axis=1)
         required = np.array([column.missing is None for column in self.net.inputs])
         accepted = ~(np.isnan(cells) & required).any(axis=1)
-        for index, own in self.categories.items():
-            given = ~np.isnan(cells[:, index])
+        for index, positions in self.categories.items():
+            column, given = self.net.inputs[index], ~np.isnan(cells[:, index])
+            unknown = column.position(column.unknown)
+            own = np.full(self.joint.inputs[self.columns[index]].width, NONE if unknown is None else unknown)
+            own[positions] = range(column.width)
             cells[given, index] = own[cells[given, index].astype(np.intp)]
             accepted &= cells[:, index] != NONE
+        cells[~accepted] = 0.0
         return cells, accepted
 
-    def lift(self, cells: Array, joint: Network) -> Array:
-        """The model's own cells as joint ones. Inputs that it lacks get seeded values."""
-        complete = len(self.columns) == len(joint.inputs)
-        lifted = np.empty_like(cells) if complete else probes.random_cells(joint, len(cells), seed=2)
-        lifted[:, self.columns] = cells
-        for index, own in self.categories.items():
+    def joint_cells(self, cells: Array) -> Array:
+        """Inputs that the model lacks get seeded values."""
+        complete = len(self.columns) == len(self.joint.inputs)
+        joined = np.empty_like(cells) if complete else probes.random_cells(self.joint, len(cells), seed=2)
+        joined[:, self.columns] = cells
+        for index, positions in self.categories.items():
             given = ~np.isnan(cells[:, index])
-            positions = np.argsort(own)[np.count_nonzero(own == NONE) :]
-            lifted[given, self.columns[index]] = positions[cells[given, index].astype(np.intp)]
-        return lifted
+            joined[given, self.columns[index]] = positions[cells[given, index].astype(np.intp)]
+        return joined
 
 
-@dataclass(frozen=True)
-class Joint:
-    net: Network
-    """A stand-in that has every input and category of either model. It serves to read rows, and computes nothing."""
-    old: View
-    new: View
-
-
-def join_inputs(alignment: Alignment) -> Joint:
+def join_inputs(alignment: Alignment) -> tuple[View, View]:
     """The new model's inputs, followed by those that only the old one has. A nameless model takes the other's names."""
     old, new, inputs = alignment.old, alignment.new, alignment.inputs
     columns = [*new.inputs, *(old.inputs[i] for i in inputs.removed)]
     places = inputs.new_of.copy()
     places[inputs.removed] = range(len(new.inputs), len(columns))
     old_starts, new_starts = input_starts(old), input_starts(new)
-    old_labels = {i: np.arange(c.width) for i, c in enumerate(old.inputs) if c.categories}
-    new_labels = {j: np.arange(c.width) for j, c in enumerate(new.inputs) if c.categories}
+    old_labels, new_labels = (
+        {i: np.arange(c.width) for i, c in enumerate(n.inputs) if c.categories} for n in (old, new)
+    )
     nameless = has_default_names(new.inputs) and inputs.is_complete
     for i, j in inputs.pairs():
         before, after = old.inputs[i], new.inputs[j]
-        labels = after.categories
-        if labels:
-            kept = alignment.neurons[INPUTS].old_of[new_starts[j] : new_starts[j + 1]]
-            gone = np.flatnonzero(alignment.neurons[INPUTS].new_of[old_starts[i] : old_starts[i + 1]] == NONE)
-            labels += tuple(before.categories[k] for k in gone)
-            old_labels[i] = np.append(np.where(kept == NONE, NONE, kept - old_starts[i]), gone)
-            new_labels[j] = np.append(new_labels[j], np.full(len(gone), NONE))
-        if labels or before != after:
-            missing = before.missing if after.missing is None else after.missing
-            columns[j] = replace(after, name=(before if nameless else after).name, missing=missing, categories=labels)
+        if after.categories:
+            partners = alignment.neurons[INPUTS].new_of[old_starts[i] : old_starts[i + 1]]
+            gone = np.flatnonzero(partners == NONE)
+            old_labels[i] = partners - new_starts[j]
+            old_labels[i][gone] = range(after.width, after.width + len(gone))
+            labels = (*after.categories, *(before.categories[k] for k in gone))
+            if before.unknown is None and after.unknown is None:
+                columns[j] = replace(after, categories=labels)
+            else:
+                columns[j] = replace(after, categories=(*labels, UNLISTED), unknown=UNLISTED)
+        if before != after:  # The joint column takes whatever either does.
+            columns[j] = replace(
+                columns[j],
+                name=(before if nameless else after).name,
+                missing=before.missing if after.missing is None else after.missing,
+                transform=after.transform if (before.transform, before.clip) == (after.transform, after.clip) else None,
+            )
     layer = Layer(np.zeros((1, sum(column.width for column in columns))), None, "identity")
-    views = View(old, places, old_labels), View(new, np.arange(len(new.inputs)), new_labels)
-    return Joint(Network([layer], inputs=columns, check=False), *views)
+    joint = Network([layer], inputs=columns, check=False)
+    return View(old, joint, places, old_labels), View(new, joint, np.arange(len(new.inputs)), new_labels)
 
 
-def default_sample(alignment: Alignment, joint: Joint) -> tuple[Array, str]:
+def default_sample(alignment: Alignment, views: tuple[View, View]) -> tuple[Array, str]:
     """Both models' examples and seeded probes over both models' ranges, with words that say so."""
-    views = [joint.old, joint.new]
-    examples = np.vstack([view.lift(probes.example_cells(view.net), joint.net) for view in views])
+    joint = views[0].joint
+    examples = np.vstack([view.joint_cells(probes.example_cells(view.net)) for view in views])
     examples = examples[list({row.tobytes(): index for index, row in enumerate(examples)}.values())]
     pairs = [(alignment.old.inputs[i], alignment.new.inputs[j]) for i, j in alignment.inputs.pairs()]
     differing = [(a, b) for a, b in pairs if a is not b and a != b]
-    same_ranges = all(_range(a) == _range(b) for a, b in differing)
     widest = max(*alignment.old.topology, *alignment.new.topology)
     rows = max(16, min(_PROBES, _MOST_PROBE_CELLS // widest))
-    sampled = views[1:] if same_ranges else views
-    blocks = [
-        v.lift(probes.random_cells(v.net, rows // len(sampled), seed), joint.net) for seed, v in enumerate(sampled)
-    ]
-    edges = any(a.clip != b.clip for a, b in differing) or _leaves_gaps(joint.net, np.vstack(blocks))
-    blocks += [v.lift(_edge_cells(v.net, widest), joint.net) for v in (views if differing else sampled) if edges]
-    words = f"{count(len(examples), 'example')} and " * bool(len(examples))
-    words += f"{count(sum(map(len, blocks)), 'seeded probe')} over the inputs' ranges{' and edges' * edges}"
-    return np.vstack([examples, *blocks]), words
+    sampled = views[1:] if all(_range(a) == _range(b) for a, b in differing) else views
+    blocks = [v.joint_cells(probes.random_cells(v.net, rows // len(sampled), seed)) for seed, v in enumerate(sampled)]
+    where = "ranges"
+    if any(a.clip != b.clip for a, b in differing) or _leaves_gaps(joint, np.vstack(blocks)):
+        blocks += [view.joint_cells(_edge_cells(view.net, widest)) for view in (views if differing else sampled)]
+        blocks += [_unlisted(joint, index) for index, column in enumerate(joint.inputs) if column.unknown == UNLISTED]
+        where = "ranges and edges"
+    words = f"{count(sum(map(len, blocks)), 'seeded probe')} over the inputs' {where}"
+    return np.vstack([examples, *blocks]), f"{count(len(examples), 'example')} and {words}" if len(examples) else words
 
 
 def _edge_cells(net: Network, widest: int) -> Array:
@@ -116,6 +122,12 @@ def _edge_cells(net: Network, widest: int) -> Array:
     step = 1 + len(cells) * widest // _MOST_EDGE_CELLS
     kept: Mask = (np.arange(len(cells)) % step == 0) | np.isnan(cells).any(axis=1)
     return cells[kept]
+
+
+def _unlisted(joint: Network, index: int) -> Array:
+    cells = probes.random_cells(joint, 1, seed=index)
+    cells[0, index] = joint.inputs[index].width - 1
+    return cells
 
 
 def _leaves_gaps(net: Network, cells: Array) -> bool:
