@@ -17,6 +17,7 @@ from nnspec.program.arrays import Array, to_float32
 from nnspec.review.align.layers import match_layers, partners
 from nnspec.review.align.neurons import match_hidden, match_named
 from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
+from nnspec.review.align.reordering import weight_blocks, weight_starts
 from nnspec.review.align.similarity import Neurons
 
 _MOST_HAND_EDITS = 20
@@ -139,11 +140,6 @@ def input_starts(net: Network) -> list[int]:
     return [0, *accumulate(column.width for column in net.inputs)]
 
 
-def weight_starts(net: Network, layer: int) -> list[int]:
-    """The first weight on each source of a dense layer, and at the end their number."""
-    return [0, *accumulate(map(net.layer_size, net.sources(layer)))]
-
-
 def has_default_outputs(net: Network) -> bool:
     return list(net.layers[-1].names) == default_output_names(len(net.outputs), ())
 
@@ -187,9 +183,8 @@ def _neurons(alignment: Alignment, group: Sequence[int], names: Sequence[Sequenc
             k = old.sources(reader).index(layer)
             if (new_k := alignment.sources(reader).new_of[k]) == NONE:
                 continue
-            before = old.layers[reader].weights[:, weight_starts(old, reader)[k] :][:, : len(names[0])]
-            start = weight_starts(new, alignment.position(reader))[new_k]
-            after = alignment.partner(reader).weights[:, start:][:, : len(names[1])]
+            before = weight_blocks(old, reader)[layer]
+            after = list(weight_blocks(new, alignment.position(reader)).values())[new_k]
             if (rows := alignment.neurons.get(reader)) and len(rows.old):
                 before, after = before[rows.old], after[rows.new]
             else:

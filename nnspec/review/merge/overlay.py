@@ -15,7 +15,8 @@ from nnspec.core.layer import INPUTS
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold
 from nnspec.program.arrays import Array
-from nnspec.review.align.alignment import Alignment, align, weight_starts
+from nnspec.review.align.alignment import Alignment, align
+from nnspec.review.align.reordering import weight_starts
 from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, VERSIONS, Unmergeable, other
 from nnspec.review.merge.ids import Ids
@@ -128,7 +129,7 @@ class Overlay:
             starts = weight_starts(self.nets[v], places[v])
             for k, source in enumerate(self._source_ids(v, places[v])):
                 own = self.neurons[source].positions[v]
-                weights[v, sources[source]] = np.where(own == NONE, NONE, own + starts[k]) if is_dense else k
+                weights[v, sources[source]] = np.where(own == NONE, NONE, own + starts[k]) if is_dense else starts[k]
         neurons = self._neurons(layer, versions, weights[:, (weights[1:] != NONE).all(axis=0) & is_dense])
         if len(neurons) * ends[-1] > 2 * limits.PARAMETERS:
             raise Unmergeable(f"together, the two sides would make {versions[leader].name} too large")
