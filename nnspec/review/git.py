@@ -1,4 +1,4 @@
-"""Everything that runs git: its line merge and line diff, reading a revision, and registering the drivers."""
+"""Everything that runs git: its line merge, reading a revision, and registering the drivers."""
 
 from __future__ import annotations
 
@@ -21,21 +21,17 @@ _MOST_CONFLICTS = 127
 
 def merge_lines(base: bytes, ours: bytes, theirs: bytes, marker_size: int = 7) -> tuple[bytes, bool]:
     """Git's own merge, and whether it was free of conflicts."""
-    result = _run_on(["merge-file", "--stdout", f"--marker-size={marker_size}"], ours=ours, base=base, theirs=theirs)
+    files = {"ours": ours, "base": base, "theirs": theirs}  # Git takes the names as labels.
+    with access(tempfile.gettempdir(), "write"), tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        # Inside a driver, git's variables may hold paths that are relative to the repository.
+        environment = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE")}
+        result = _run(["merge-file", "--stdout", f"--marker-size={marker_size}", *files], Path(folder), environment)
     if not 0 <= result.returncode <= _MOST_CONFLICTS:
         message = f"a version cannot be read, and git cannot merge by line either: {_complaint(result)}"
         raise error("merge-conflict", message, "nothing was written; repair that version, or take one side whole")
     return result.stdout, not result.returncode
-
-
-def diff_lines(old: bytes, new: bytes) -> list[str]:
-    """The hunks of git's own diff. difflib takes minutes on a large model."""
-    options = ["--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--text"]
-    result = _run_on(["-c", "core.autocrlf=false", "diff", *options], old=old, new=new)
-    if result.returncode and not result.stdout:
-        raise _failure(result)
-    lines = result.stdout.decode(errors="replace").removesuffix("\n").split("\n")
-    return lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines)) :]
 
 
 def read_revision(name: str) -> Source:
@@ -102,16 +98,6 @@ def _add_attributes(path: Path) -> bool:
     unfinished = bool(content) and not content.endswith(b"\n")
     write_atomically(path, content + (end if unfinished else b"") + ATTRIBUTES.encode() + end, content or None)
     return True
-
-
-def _run_on(arguments: Sequence[str], **files: bytes) -> subprocess.CompletedProcess[bytes]:
-    """Run git on temporary files, whose names it uses as labels."""
-    with access(tempfile.gettempdir(), "write"), tempfile.TemporaryDirectory() as folder:
-        for name, data in files.items():
-            Path(folder, name).write_bytes(data)
-        # Inside a driver, git's variables may hold paths that are relative to the repository.
-        environment = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE")}
-        return _run([*arguments, *files], Path(folder), environment)
 
 
 def _run(

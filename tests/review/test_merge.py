@@ -5,7 +5,7 @@ import pytest
 from review.merging import edited, hunks, merged, resolved
 from support import MODELS, random_network, run
 
-from nnspec import Example, Input, Layer, Network, dumps, loads
+from nnspec import Example, Input, Layer, Network, diff, dumps, loads
 from nnspec.core.examples import record
 from nnspec.review.merge.markers import with_markers
 
@@ -356,6 +356,49 @@ def test_a_cutoff_does_not_pass_to_an_output_that_means_something_else():
     for ours in (version(activation="tanh"), version(-1, classes=("yes", "no"))):
         assert hunks(merged(version(), ours, version(cutoff=2))[0]) == [("cutoff: 0.0\n", "cutoff: 2.0\n")]
     assert loads(clean(version(), version(3), version(cutoff=2))) == version(3, cutoff=2)
+
+
+def claiming(*properties, age="age", plan="pro", labels=("no", "yes"), **settings):
+    inputs = [Input(age, range=(0, 9)), Input("plan", categories=["free", plan], unknown=plan)]
+    layer = Layer([[-1, -2, -3], [4, 5, 6]], None, "identity")
+    return Network([layer], inputs=inputs, classes=labels, properties=properties, **settings)
+
+
+def test_a_property_and_its_comment_follow_renamed_columns_and_labels():
+    def claim(age, plan, label):
+        return [
+            {"name": "adults", "when": {age: [2, 5], "plan": plan}, "class": label},
+            {"name": "grows", "rising": {label: age}},
+        ]
+
+    names = {"age": "years", "plan": "paid", "labels": ("no", "ok")}
+    theirs, want = dumps(claiming(*claim("age", "pro", "yes"))), dumps(claiming(*claim("years", "paid", "ok"), **names))
+    assert not [c for c in diff(loads(theirs), loads(want)).changes if "propert" in c.subject]
+    theirs, want = (edited(text, "name: grows", "name: grows  # by law") for text in (theirs, want))
+    assert clean(claiming(), claiming(**names), theirs) == want
+
+
+def test_properties_merge_key_by_key():
+    def version(name="capped", low=0, limit=90):
+        return claiming({"name": name, "when": {"age": [low, 9]}, "within": {"yes": [None, limit]}})
+
+    assert loads(clean(version(), version("bounded"), version(limit=80))) == version("bounded", limit=80)
+    assert loads(clean(version(), version(low=1), version(limit=80))) == version(low=1, limit=80)
+    assert hunks(merged(version(), version(limit=70), version(limit=80))[0])
+    assert merged(version(), claiming(), version(limit=80))[1] == [
+        "ours removed the property capped, and theirs changed it"
+    ]
+    assert [str(change) for change in diff(version(), version(limit=80)).changes] == [
+        "property capped.within.yes: [null, 90.0] -> [null, 80.0]"
+    ]
+
+
+def test_a_range_outlives_a_retraining_but_a_transform_does_not():
+    def version(seed, **settings):
+        return random_network([2, 4, 1], seed=seed, inputs=[Input("a", **settings), "b"])
+
+    assert loads(clean(version(0), version(1), version(0, range=(1, 2)))) == version(1, range=(1, 2))
+    assert "ours retrained" in merged(version(0), version(1), version(0, transform="log"))[1][0]
 
 
 def test_float32_never_rounds_the_other_side_silently():

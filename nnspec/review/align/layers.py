@@ -30,11 +30,13 @@ def match_layers(old: Network, new: Network) -> Pairing:
 
     if not chains or [(a.name, a.size) for a in before] != [(a.name, a.size) for a in after]:
         alike = _alike(before, after)
-        old_ties, new_ties = (Counter((likeness, pair[side]) for likeness, *pair in alike) for side in (0, 1))
-        for likeness, i, j in alike:
+        if not chains:  # With no order to go by, a name outweighs a likeness that may be chance.
+            alike.sort(key=lambda pair: (pair[0] < 1, before[pair[1]].name != after[pair[2]].name))
+        old_rivals, new_rivals = Counter(i for _, i, _ in alike), Counter(j for _, _, j in alike)
+        for _, i, j in alike:
             link(i, j)
             if pairing.new_of[i] == j and not chains and before[i].name != after[j].name:
-                pairing.doubtful[i] = old_ties[likeness, i] > 1 or new_ties[likeness, j] > 1
+                pairing.doubtful[i] = old_rivals[i] > 1 or new_rivals[j] > 1
         _link_by_sources(pairing, old, new)
         places = {layer.name: j for j, layer in enumerate(after)}
         for i, layer in enumerate(before):

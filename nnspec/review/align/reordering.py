@@ -22,7 +22,9 @@ def weight_starts(net: Network, layer: int) -> list[int]:
 
 def weight_blocks(net: Network, layer: int) -> dict[int, Array]:
     """A layer's weights, split by the source that they read."""
-    return dict(zip(net.sources(layer), np.hsplit(net.layers[layer].weights, weight_starts(net, layer)[1:-1]), strict=True))
+    return dict(
+        zip(net.sources(layer), np.hsplit(net.layers[layer].weights, weight_starts(net, layer)[1:-1]), strict=True)
+    )
 
 
 def joined(net: Network, start: int) -> set[int]:

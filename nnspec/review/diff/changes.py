@@ -115,6 +115,13 @@ def _precision(alignment: Alignment) -> Iterator[Change]:
     yield Change("changed", "precision", before, after, "function" if detail else "none", detail)
 
 
+def _topology(alignment: Alignment) -> Iterator[Change]:
+    if alignment.old.topology != alignment.new.topology:
+        only_moved = all(pairing.is_complete for pairing in (alignment.layers, *alignment.neurons.values()))
+        effect: Effect = "none" if only_moved else "function"
+        yield Change("changed", "topology", alignment.old.topology, alignment.new.topology, effect)
+
+
 def _columns(alignment: Alignment, part: Literal["input", "output"]) -> list[Change]:
     pairing, old, new = (getattr(owner, f"{part}s") for owner in (alignment, alignment.old, alignment.new))
     found = list(_members(f"{part}s", f"{part} ", pairing, [c.name for c in old], [c.name for c in new], "interface"))
@@ -213,6 +220,7 @@ def _properties(alignment: Alignment) -> list[Change]:
 
 _ALIGNED: Mapping[str, Callable[[Alignment], Iterable[Change]]] = {
     "precision": _precision,
+    "topology": _topology,
     "inputs": lambda alignment: _columns(alignment, "input"),
     "outputs": lambda alignment: _columns(alignment, "output"),
     "layers": _layers,

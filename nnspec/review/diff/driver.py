@@ -15,7 +15,7 @@ from nnspec.review.align.examples import match_examples
 from nnspec.review.align.pairing import numbered
 from nnspec.review.align.properties import in_new_names, match_properties
 from nnspec.review.diff import diff
-from nnspec.review.git import diff_lines
+from nnspec.review.line_diff import hunks
 
 
 def describe_change(old: Source | None, new: Source | None) -> list[str]:
@@ -40,7 +40,7 @@ def describe_change(old: Source | None, new: Source | None) -> list[str]:
 
 
 def _lines(reason: str, before: bytes, after: bytes) -> list[str]:
-    return list(map(printable, [reason, *diff_lines(before, after)]))
+    return list(map(printable, [reason, *hunks(before.decode(errors="replace"), after.decode(errors="replace"))]))
 
 
 def _comment_changes(old: Document, new: Document) -> Iterator[str]:

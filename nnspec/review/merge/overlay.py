@@ -16,8 +16,8 @@ from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold
 from nnspec.program.arrays import Array
 from nnspec.review.align.alignment import Alignment, align
-from nnspec.review.align.reordering import weight_starts
 from nnspec.review.align.pairing import NONE, Indices, Mask, Pairing
+from nnspec.review.align.reordering import weight_starts
 from nnspec.review.merge.decisions import ABSENT, BASE, OURS, SIDE_NAMES, SIDES, THEIRS, VERSIONS, Unmergeable, other
 from nnspec.review.merge.ids import Ids
 
