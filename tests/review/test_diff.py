@@ -56,7 +56,7 @@ def command(tmp_path):
         ("scale: 0.4452", "scale: 0.4452\n    clip: [0, null]", "input sepal_width clip: [null, null] -> [0.0, null]"),
         ("name: n4", "name: wide", "hidden1.n4 renamed: n4 -> wide"),
         ("name: hidden1", "name: shapes", "layer hidden1 renamed: hidden1 -> shapes"),
-        ("name: petal_width", "name: pw", "input petal_width renamed: petal_width -> pw"),
+        ("name: sepal_width", "name: sw", "input sepal_width renamed: sepal_width -> sw"),
         ("name: iris", "name: iris\nmetadata: {seed: 1}", "metadata.seed added: 1"),
         ("0.99903905", "0.9", "examples: other outputs expected for 1 example"),
         ("[5.1, 3.5", "[5.2, 3.5", "examples: 1 added, 1 removed"),
