@@ -9,10 +9,11 @@ from __future__ import annotations
 import gzip
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ class Job:
     def run(self, inputs: Sequence[str], output: str, progress: Progress | None = None) -> Report:
         """Evaluate the tables, one after the other, into one output."""
         report = Report()
-        self._write(self.reader.read_all(inputs, report.notes, progress), output, report)
+        self._write(self.reader.read_all(inputs, report.notes, progress), output, report, len(inputs))
         return report
 
     def run_examples(self, model: str, output: str) -> Report:
@@ -91,24 +92,26 @@ class Job:
         unusual.add(cells, unlisted, unit, places)
         report = Report([f"{name}: {note}" for note in unusual.notes()])
         kept = find_columns([column.name for column in net.inputs], self.options.keep, "--keep")
-        self._write(
-            [Rows(cells, [_raw(net.inputs[at], cells[:, at]) for at in kept], name, places, unit)], output, report
-        )
+        rows = Rows(cells, [_raw(net.inputs[at], cells[:, at]) for at in kept], name, places, unit)
+        self._write(iter([rows]), output, report)
         return report
 
     def _builder(self) -> ResultBuilder:
         classes = self.format not in ("npy", "puzzle")
         return ResultBuilder(self.net, self.options.keep, self.trace, classes, self.options.empty_on_error)
 
-    def _write(self, blocks: Iterable[Rows], output: str, report: Report) -> None:
+    def _write(self, blocks: Iterator[Rows], output: str, report: Report, tables: int = 1) -> None:
         builder = self._builder()
         # A trace holds every neuron of every row in the block.
         step = batch_rows(sum(self.net.topology[1:]) if self.trace else len(builder.names))
         step = max(step, min(2**10, 8 * step))  # A frame costs time for each of its columns, however short.
         with self._writer(output) as writer:
+            first = next(blocks)
+            run = self.net.evaluator().for_table(tables * first.table_size)
+            blocks = chain([first], blocks)
 
             def work(numbered: tuple[int, Rows]) -> tuple[Encoded, int, Diagnostic | None]:
-                result = builder.build(numbered[1])
+                result = builder.build(numbered[1], run)
                 try:
                     return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
                 except POLARS_FAILURES:  # Such as a Parquet date a million years from now.

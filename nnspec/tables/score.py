@@ -21,9 +21,10 @@ def score_tables(
     notes: list[str],
     progress: Progress | None = None,
 ) -> Score:
-    scoring, inputs = Scoring(net), len(net.inputs)
+    scoring, inputs, run = Scoring(net), len(net.inputs), None
     for rows in Reader(net.inputs, options, target_columns(net, targets)).read_all(paths, notes, progress):
-        outputs = net.evaluator().run(rows.cells[:, :inputs])
+        run = run or net.evaluator().for_table(len(paths) * rows.table_size)
+        outputs = run(rows.cells[:, :inputs])
         if fault := rows.with_outputs_checked(net, outputs).first_fault:
             raise NnspecError([fault])
         scoring.add(outputs, rows.cells[:, inputs:])

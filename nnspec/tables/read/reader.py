@@ -6,6 +6,7 @@ them becomes cells (`cells`), which are checked here.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -59,10 +60,15 @@ class Rows:
     """Each row's line, or its number where `unit` says so."""
     unit: str = "line"
     kept_as_json: bool = False
-    share_read: float | None = None
+    share_read: float | None = 1.0
     bad: NDArray[np.bool_] | None = None
     """The rows whose outputs stay empty. Their cells are zeros."""
     first_fault: Diagnostic | None = None
+
+    @property
+    def table_size(self) -> float:
+        """From a table's first block, about how many rows it has."""
+        return len(self.cells) / self.share_read if self.share_read else math.inf
 
     def part(self, rows: slice) -> Rows:
         bad = self.bad[rows] if self.bad is not None and self.bad[rows].any() else None

@@ -59,10 +59,12 @@ class Stream:
         return data
 
     def share_read(self) -> float | None:
-        """How far reading has come, from 0 to 1. None for a pipe."""
+        """How far reading has come, from 0 to 1. None for a pipe that has more to come."""
         if self.packed:
             return self.packed.share_read()
-        return self.done or (self.position / self._size if self._size else None)
+        if self.done or self._size:
+            return self.done or self.position / (self._size or 1)
+        return 1.0 if self.is_drained else None
 
     def as_file(self) -> IO[bytes]:
         """The whole content as a file on disk, for formats that are read from their end."""

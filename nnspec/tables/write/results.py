@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from nnspec.core.columns import Label, label_text
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
+from nnspec.program.arrays import Array
 from nnspec.tables.read.reader import Rows
 
 
@@ -39,12 +40,12 @@ class ResultBuilder:
             help = "rename it in the table or in the model" if name in keep else "rename one in the model"
             raise error("duplicate-column", f"the result would have {uses} columns called {quote(name)}", help)
 
-    def build(self, rows: Rows) -> Result:
+    def build(self, rows: Rows, run: Callable[[Array], Array]) -> Result:
         if self._trace:
             outputs, layers = self._evaluator.trace(rows.cells)
             numbers = np.hstack([outputs, *(layer.values for layer in layers[:-1])])
         else:
-            outputs = numbers = self._evaluator.run(rows.cells)
+            outputs = numbers = run(rows.cells)
         rows = rows.with_outputs_checked(self._net, outputs)
         bad, fault = rows.bad, rows.first_fault
         if fault and not self._empty_on_error:
