@@ -12,7 +12,7 @@
   files: \.nn\.yaml$
 - id: nnspec-test
   name: nnspec test
-  description: Check that each model still gives the outputs that its examples expect.
+  description: Check that each model still gives the outputs that its examples expect, and has its properties.
   entry: nnspec test
   language: python
   files: \.nn\.yaml$

@@ -80,10 +80,12 @@ def _with_new_examples(loaded: Loaded, record: bool, add: str | None, table: Rea
 
 def _check(loaded: Loaded, net: Network, err: bool = False) -> int:
     """Report on the examples. `err` is for when the model itself goes to standard output."""
-    from nnspec.core.examples import failures
+    import numpy as np
+
+    from nnspec.core.examples import expected_outputs, failures
 
     name = loaded.source.name
-    expected = sum(example.output is not None for example in net.examples)
+    expected = int((~np.isnan(expected_outputs(net)[:, 0])).sum())
     if not expected:
         advice = "store today's with --record" if net.examples else "add `examples`, or a table's rows with --add"
         advice = advice if loaded.format.is_native else "only nnspec files hold them: convert this one first"

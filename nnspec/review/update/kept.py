@@ -23,7 +23,8 @@ from nnspec.review.update.readings import SCALING, Reading, endings, has_scaling
 @dataclass
 class Filled:
     network: Network
-    examples: Pairing
+    examples: Pairing | None
+    """None if they all stay as they are."""
     notes: list[str]
 
 
@@ -136,8 +137,10 @@ def _properties(old: Network, arranged: Arranged) -> list[Property]:
 
 def _examples(
     old: Network, arranged: Arranged, inputs: Sequence[Input], notes: list[str]
-) -> tuple[list[Example], Pairing]:
+) -> tuple[Sequence[Example], Pairing | None]:
     """The file's examples on the new inputs, but for those that the model can no longer take."""
+    if arranged.inputs.is_complete and not any(column.categories for column in inputs):
+        return old.examples, None
     positions = arranged.inputs.old.tolist()
     added = {column.name: _neutral_cell(column) for column in inputs[len(positions) :]}
     if added and old.examples:
