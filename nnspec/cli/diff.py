@@ -55,7 +55,7 @@ def command(
     """
     from nnspec.review.diff import diff
     from nnspec.review.diff.behaviour import Data
-    from nnspec.review.diff.report import code_span
+    from nnspec.review.wording import code_span
 
     if max_change is not None and not 0 <= max_change < float("inf"):
         raise click.BadParameter("give a number, 0 or more", param_hint="--max-change")

@@ -1,16 +1,18 @@
-"""How diffs and conflicts spell a model's values."""
+"""How reports and conflicts spell a model's values."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
 
 from nnspec.core.columns import Transform
 from nnspec.core.network import Network
-from nnspec.diagnostics import shorten
+from nnspec.diagnostics import printable, shorten
 
 
 def show(value: Any) -> str:
@@ -41,3 +43,31 @@ def number_name(net: Network, layer: int, neuron: int, weight: int) -> str:
         "threshold" if weight == net.layers[layer].inputs else f"weight from {net.source_names(layer, neuron)[weight]}"
     )
     return f"{net.layers[layer].label(neuron)} {what}"
+
+
+def apart(old: float, new: float) -> tuple[str, str]:
+    """Two numbers, with four digits or as many as it takes to tell them apart."""
+    digits = 4 if old == new else next((n for n in range(4, 17) if f"{old:.{n}g}" != f"{new:.{n}g}"), 17)
+    return f"{old:.{digits}g}", f"{new:.{digits}g}"
+
+
+def rounded_up(bound: float) -> str:
+    """To three digits, so that it is still a bound."""
+    nearest = f"{bound:.3g}"
+    return nearest if float(nearest) >= bound else f"{float(Context(3, ROUND_CEILING).create_decimal(bound)):.3g}"
+
+
+def code_span(text: str) -> str:
+    """Markdown gives no meaning to anything in a code span: no HTML, link or mention."""
+    ticks = "`" * (_longest_ticks(text) + 1)
+    pad = " " if "`" in text or text != text.strip() else ""
+    return f"{ticks}{pad}{printable(text)}{pad}{ticks}"
+
+
+def code_block(lines: Sequence[str]) -> str:
+    fence = "`" * max(3, _longest_ticks("\n".join(lines)) + 1)
+    return "\n".join([f"{fence}text", *map(printable, lines), fence])
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from nnspec.diagnostics import count, printable
 from nnspec.review.diff.behaviour import Behaviour, OutputChange
+from nnspec.review.wording import code_block, code_span
 
 if TYPE_CHECKING:
     from nnspec.review.diff import Diff
@@ -41,7 +41,7 @@ def as_text(diff: Diff) -> str:
 def as_markdown(diff: Diff) -> str:
     if not diff:
         return _IDENTICAL
-    lines = ["### Structure", "", *_fenced([str(change) for change in diff.changes]), ""]
+    lines = ["### Structure", "", code_block([str(change) for change in diff.changes]), ""]
     lines += [_SAME_FUNCTION, ""] * diff.same_function + ["### Behaviour", ""]
     if (behaviour := diff.behaviour) is None:
         return "\n".join([*lines, _NOT_COMPARED])
@@ -56,22 +56,6 @@ def as_markdown(diff: Diff) -> str:
     lines += [f"- {line}" for line in _remarks(behaviour, moved)]
     lines += [f"  - {code_span(line)}" for line in _flips(behaviour)]
     return "\n".join(lines).rstrip()
-
-
-def code_span(text: str) -> str:
-    """Markdown gives no meaning to anything in a code span: no HTML, link or mention."""
-    ticks = "`" * (_longest_ticks(text) + 1)
-    pad = " " * ("`" in text or text != text.strip())
-    return f"{ticks}{pad}{printable(text)}{pad}{ticks}"
-
-
-def _fenced(lines: list[str]) -> list[str]:
-    fence = "`" * max(3, _longest_ticks("\n".join(lines)) + 1)
-    return [f"{fence}text", *map(printable, lines), fence]
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def _moved(behaviour: Behaviour) -> list[OutputChange]:
