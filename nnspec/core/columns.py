@@ -22,7 +22,7 @@ Cell = float | Label | None
 """A raw input value: a number, a category's label, or None for a missing one."""
 Interval = tuple[float | None, float | None]
 
-NO_CLIP = OPEN = (None, None)
+OPEN = (None, None)
 
 
 @dataclass(frozen=True)

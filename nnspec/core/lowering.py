@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.core.activations import Chain
-from nnspec.core.columns import NO_CLIP, Column, Input, Output, Transform
+from nnspec.core.columns import OPEN, Column, Input, Output, Transform
 from nnspec.core.definition import Definition
 from nnspec.core.layer import INPUTS, Layer
 from nnspec.diagnostics import KeyPath
@@ -84,7 +84,7 @@ def _inputs(writer: _Writer, columns: Sequence[Input]) -> int:
     x = 0
     if any(column.missing is not None for column in columns):
         x = writer.add(Fill, [x], np.array([column.missing_cell for column in columns], np.float64))
-    if any(column.clip != NO_CLIP for column in columns):
+    if any(column.clip != OPEN for column in columns):
         x = writer.add(Clip, [x], *np.array([column.bounds for column in columns]).T.copy())
     x = writer.by_group(x, _groups(columns, lambda c: c.transform), partial(_transform, writer, TRANSFORMS))
     x = writer.arithmetic(x, "-", [column.offset for column in columns])

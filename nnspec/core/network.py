@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -224,6 +225,10 @@ class Network(Definition):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Network, **self._settings(), check=False), ()
+
+    def _repr_svg_(self) -> str:
+        """What a notebook shows. Drawing belongs to a higher layer, which is loaded only now."""
+        return str(import_module("nnspec.review.show.picture").draw(self))
 
     def __repr__(self) -> str:
         return f"<Network {self.name + ' ' if self.name else ''}{'-'.join(map(str, self.topology))}>"

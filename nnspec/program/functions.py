@@ -12,8 +12,7 @@ from itertools import pairwise
 from math import inf, nan, pi, sqrt
 from typing import Any
 
-from nnspec.program.primitives import Math, Value
-from nnspec.program.primitives import Points as Points
+from nnspec.program.primitives import Math, Points, Value
 
 Formula = Callable[..., Value]
 Places = Callable[..., Sequence[float]]
