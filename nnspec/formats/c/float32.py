@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnspec.core.network import Network
-from nnspec.engine.reference import _HANDLERS as HANDLERS
-from nnspec.engine.reference import Reference
+from nnspec.engine.reference import HANDLERS, Reference
 from nnspec.formats.verify import compare_outputs
 from nnspec.program.arrays import Array, to_float32
 from nnspec.program.operations import Apply, Operation

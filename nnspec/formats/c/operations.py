@@ -124,9 +124,6 @@ class Evaluation:
         rows = np.column_stack([op.weights, op.thresholds])
         return self.source.table(f"weights{int(op.path[1]) + 1}", rows, self.stored)
 
-    def width(self, position: int) -> int:
-        return self.net.program.operations[position].width
-
 
 def _each(size: int | str, statement: str) -> str:
     """The statement for each i, where i appears only at the end of a subscript."""
@@ -215,9 +212,9 @@ def _gather(c: Evaluation, op: Gather, y: Place, x: Place) -> list[str]:
 
 def _concatenate(c: Evaluation, op: Concatenate, y: Place, *sources: Place) -> list[str]:
     lines = []
-    for source, x in zip(op.sources, sources, strict=True):
-        lines.append(_each(c.width(source), f"{y.at()} = {x.at()};"))
-        y = Place(y + c.width(source))
+    for width, x in zip(op.widths, sources, strict=True):
+        lines.append(_each(width, f"{y.at()} = {x.at()};"))
+        y = Place(y + width)
     return lines
 
 
