@@ -110,20 +110,20 @@ class Job:
             run = self.net.evaluator().for_table(tables * first.table_size)
             blocks = chain([first], blocks)
 
-            def work(numbered: tuple[int, Rows]) -> tuple[Encoded, int, Diagnostic | None]:
+            def work(numbered: tuple[int, Rows]) -> tuple[Encoded, Rows]:
                 result = builder.build(numbered[1], run)
                 try:
-                    return writer.encode(result, is_first=not numbered[0]), result.bad_rows, result.first_fault
+                    return writer.encode(result, is_first=not numbered[0]), result.rows
                 except POLARS_FAILURES:  # Such as a Parquet date a million years from now.
                     message = f"a kept column has a value that cannot be written as {self.format}"
                     raise error("bad-value", message, file=numbered[1].file) from None
 
-            def take(encoded: Encoded, bad_rows: int, fault: Diagnostic | None) -> None:
+            def take(encoded: Encoded, rows: Rows) -> None:
                 writer.write(encoded)
-                report.rows += encoded.rows
+                report.rows += len(rows.cells)
                 report.guarded += encoded.guarded
-                report.bad_rows += bad_rows
-                report.first_fault = report.first_fault or fault
+                report.bad_rows += 0 if rows.bad is None else int(rows.bad.sum())
+                report.first_fault = report.first_fault or rows.first_fault
 
             parts = (rows.part(slice(at, at + step)) for rows in blocks for at in range(0, len(rows.cells) or 1, step))
             _in_order(work, take, enumerate(parts))

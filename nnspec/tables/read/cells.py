@@ -24,19 +24,14 @@ class CellReader:
 
     def read(self, batch: Batch) -> tuple[Array, dict[int, Mask]]:
         """Cells that have yet to be checked, and for each input with `unknown` the rows where that stands in."""
-        unlisted = {}
-        # A column at a time is also how the evaluator reads them.
-        cells = np.empty((len(batch.columns), len(batch.places)))
-        for index, (row, column) in enumerate(zip(cells, batch.columns, strict=True)):
+        columns, unlisted = {}, {}
+        for index, column in enumerate(batch.columns):
             if index in self._rules.categories:
                 column, unlisted[index] = self._labels(index, column.cast(pl.String), batch.decimal)
             elif column.dtype == pl.String:
                 column = self._numbers(index, column, batch.decimal)
-            start = 0
-            for chunk in column.get_chunks():
-                row[start : start + len(chunk)] = chunk.to_numpy()
-                start += len(chunk)
-        return cells.T, unlisted
+            columns[str(index)] = column
+        return pl.DataFrame(columns).to_numpy(writable=True, order="fortran"), unlisted
 
     def fault(self, batch: Batch, row: int, index: int, cell: float) -> Diagnostic:
         """Why a cell is wrong, in the spelling of the file."""

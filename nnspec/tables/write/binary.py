@@ -20,18 +20,19 @@ from nnspec.tables.write.text import Encoded, named, plain_frame
 class NpyWriter:
     def __init__(self, stream: IO[bytes], spool: IO[bytes]) -> None:
         self._stream, self._spool = stream, spool
-        self._shape = (0, 0)
+        self._columns = 1
 
     def encode(self, result: Result, is_first: bool) -> Encoded:
         frame = result.frame
-        return Encoded(frame.to_numpy().astype("<f8", copy=False).tobytes(), frame.schema, frame.height)
+        return Encoded(frame.to_numpy().astype("<f8", copy=False).tobytes(), schema=frame.schema)
 
     def write(self, block: Encoded) -> None:
         self._spool.write(block.data)
-        self._shape = (self._shape[0] + block.rows, len(block.schema))
+        self._columns = len(block.schema)
 
     def finish(self) -> None:
-        npy.write_array_header_1_0(self._stream, {"descr": "<f8", "fortran_order": False, "shape": self._shape})
+        shape = (self._spool.tell() // (8 * self._columns), self._columns)
+        npy.write_array_header_1_0(self._stream, {"descr": "<f8", "fortran_order": False, "shape": shape})
         self._spool.seek(0)
         shutil.copyfileobj(self._spool, self._stream, 2**20)
 
@@ -44,7 +45,7 @@ class ParquetWriter:
 
     def encode(self, result: Result, is_first: bool) -> Encoded:
         frame = named(plain_frame(result), result.names)
-        return Encoded(frame.write_ipc(None).getvalue(), frame.schema, frame.height)
+        return Encoded(frame.write_ipc(None).getvalue(), schema=frame.schema)
 
     def write(self, block: Encoded) -> None:
         self._schema = self._schema or block.schema

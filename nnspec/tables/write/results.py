@@ -5,26 +5,46 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nnspec.core.columns import Label, label_text
 from nnspec.core.network import Network
-from nnspec.diagnostics import Diagnostic, NnspecError, error, quote
+from nnspec.diagnostics import NnspecError, error, quote
 from nnspec.program.arrays import Array
 from nnspec.tables.read.reader import Rows
 
 
 @dataclass(frozen=True)
 class Result:
-    frame: pl.DataFrame
-    """Its columns are numbered, because polars takes a name such as `*` or `^a.*$` for a pattern."""
     names: Sequence[str]
-    bad_rows: int = 0
-    first_fault: Diagnostic | None = None
-    json_columns: int = 0
-    """How many of the first columns hold JSON source text."""
+    rows: Rows
+    numbers: Array
+    """The outputs, and then any hidden neurons."""
+    outputs: int
+    classes: pl.Series | None
+
+    @property
+    def is_only_numbers(self) -> bool:
+        return not self.rows.kept and self.classes is None and self.rows.bad is None
+
+    @property
+    def json_columns(self) -> int:
+        """How many of the first columns hold JSON source text."""
+        return len(self.rows.kept) if self.rows.kept_as_json else 0
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """Its columns are numbered, because polars takes a name such as `*` or `^a.*$` for a pattern."""
+        columns = [pl.Series(values) for values in np.ascontiguousarray(self.numbers.T)]
+        if self.classes is not None:
+            columns.insert(self.outputs, self.classes)
+        if self.rows.bad is not None:
+            good, empty = pl.Series(~self.rows.bad), pl.Series([None])
+            columns = [column.zip_with(good, empty.cast(column.dtype)) for column in columns]
+        return pl.DataFrame({str(index): column for index, column in enumerate([*self.rows.kept, *columns])})
 
 
 class ResultBuilder:
@@ -47,19 +67,10 @@ class ResultBuilder:
         else:
             outputs = numbers = run(rows.cells)
         rows = rows.with_outputs_checked(self._net, outputs)
-        bad, fault = rows.bad, rows.first_fault
-        if fault and not self._empty_on_error:
-            raise NnspecError([fault])
-        columns = [pl.Series(values) for values in np.ascontiguousarray(numbers.T)]
-        if self._labels is not None:
-            columns.insert(outputs.shape[1], self._labels.gather(self._net.class_indices(outputs)))
-        if bad is not None:
-            good, empty = pl.Series(~bad), pl.Series([None])
-            columns = [column.zip_with(good, empty.cast(column.dtype)) for column in columns]
-        frame = pl.DataFrame({str(index): column for index, column in enumerate([*rows.kept, *columns])})
-        return Result(
-            frame, self.names, 0 if bad is None else int(bad.sum()), fault, len(rows.kept) if rows.kept_as_json else 0
-        )
+        if rows.first_fault and not self._empty_on_error:
+            raise NnspecError([rows.first_fault])
+        classes = None if self._labels is None else self._labels.gather(self._net.class_indices(outputs))
+        return Result(self.names, rows, numbers, outputs.shape[1], classes)
 
 
 def typed_series(labels: Sequence[Label]) -> pl.Series:

@@ -6,12 +6,15 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
+import numpy as np
+import orjson
 import polars as pl
 
 from nnspec.diagnostics import error, printable, quote
+from nnspec.program.arrays import Array, all_finite
 from nnspec.tables.write.results import Result
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
@@ -25,10 +28,10 @@ class Encoded:
     """A block of results, ready to be written."""
 
     data: bytes
-    schema: pl.Schema
-    rows: int
     guarded: int = 0
     """How many cells got an apostrophe."""
+    schema: pl.Schema = field(default_factory=pl.Schema)
+    """Of a binary format."""
 
 
 class TextWriter:
@@ -54,7 +57,13 @@ class CsvWriter(TextWriter):
         self._separator, self._verbatim = separator, verbatim
 
     def encode(self, result: Result, is_first: bool) -> Encoded:
-        frame, guarded = plain_frame(result), 0
+        header, guarded = b"", 0
+        if is_first:
+            names, guarded = self._guard(pl.Series(result.names))
+            header = names.to_frame().transpose().write_csv(include_header=False, separator=self._separator).encode()
+        if result.is_only_numbers and all_finite(result.numbers):
+            return Encoded(header + _spell_numbers(result.numbers, self._separator), guarded)
+        frame = plain_frame(result)
         for index, kind in enumerate(frame.dtypes):
             if kind.is_nested() or kind in (pl.Binary, pl.Duration):
                 message = f"the column {quote(result.names[index])} holds {kind.base_type()} values, which CSV cannot"
@@ -64,14 +73,10 @@ class CsvWriter(TextWriter):
                 frame.replace_column(index, text.set(text == "", None))  # Polars would put quotes around nothing.
                 guarded += changed
         data = io.BytesIO()
-        if is_first:
-            names, changed = self._guard(pl.Series(result.names))
-            names.to_frame().transpose().write_csv(data, include_header=False, separator=self._separator)
-            guarded += changed
         # Alone in its row, an empty cell would be a blank line, which readers skip.
         empty = '""' if frame.width == 1 else ""
         frame.write_csv(data, include_header=False, separator=self._separator, null_value=empty)
-        return Encoded(data.getvalue(), frame.schema, frame.height, guarded)
+        return Encoded(header + data.getvalue(), guarded)
 
     def _guard(self, text: pl.Series) -> tuple[pl.Series, int]:
         """Put an apostrophe before text that a spreadsheet would run."""
@@ -95,7 +100,7 @@ class JsonLinesWriter(TextWriter):
             frame.select(pl.concat_str(*parts, pl.lit(rest))).write_csv(data, include_header=False, quote_style="never")
         else:
             named(frame, result.names).write_ndjson(data)
-        return Encoded(data.getvalue(), frame.schema, frame.height)
+        return Encoded(data.getvalue())
 
 
 class PuzzleWriter(TextWriter):
@@ -108,7 +113,7 @@ class PuzzleWriter(TextWriter):
         text = frame.write_csv(
             include_header=False, separator=" ", line_terminator=" ", float_scientific=False, null_value="nan"
         )
-        return Encoded(text[:-1].encode(), frame.schema, frame.height)
+        return Encoded(text[:-1].encode())
 
     def write(self, block: Encoded) -> None:
         if block.data:
@@ -117,6 +122,18 @@ class PuzzleWriter(TextWriter):
 
     def finish(self) -> None:
         self._stream.write(b"\n")
+
+
+def _spell_numbers(numbers: Array, separator: str) -> bytes:
+    """Rows of finite numbers. orjson spells them as polars does, in two thirds of the time."""
+    if not len(numbers):
+        return b""
+    text = np.frombuffer(orjson.dumps(numbers.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    commas, columns = np.flatnonzero(text == ord(",")), numbers.shape[1]
+    if separator != ",":
+        text[commas] = ord(separator)
+    text[commas[columns - 1 :: columns]] = text[-1] = ord("\n")
+    return text.tobytes()
 
 
 def plain_frame(result: Result) -> pl.DataFrame:
