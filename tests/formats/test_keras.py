@@ -16,6 +16,7 @@ from nnspec.files import Source
 from nnspec.formats import keras
 
 MODULES = {"Sequential": "keras", "Functional": "keras.src.models.functional"}
+SQUARE = [["dense_2", 0, 0, {}], ["dense_2", 0, 0, {}]]
 ROWS = [[0.5, -1.0, 2.0], [-3.0, 0.25, 1.0]]
 
 
@@ -304,11 +305,14 @@ def test_a_free_axis_is_one_more_batch_axis():
         ([entry(), dense(3, 4), layer("Reshape", target_shape=[2, 2]), dense(2, 2)], "each row"),
         ([entry((None, 3)), layer("Flatten"), dense(3, 2)], "no fixed length"),
         ([entry((3, 2)), layer("Flatten", data_format="channels_first"), dense(6, 2)], "reorders"),
-        ([entry(), dense(3, 2, "mish")], "'mish'"),
+        ([entry(), dense(3, 2, "squareplus")], "'squareplus'"),
         ([entry(), dense(3, 2, {"module": None, "class_name": "function", "config": "relu"})], "its Python code"),
         ([entry(), dense(3, 2), layer("ReLU", threshold=1.0)], "threshold"),
         ([entry(), dense(3, 2), layer("Softmax", axis=0)], "another axis"),
         ([entry(), dense(3, 2, dtype={"config": {"mode": "int8", "source_name": "float32"}})], "quantised"),
+        ([entry(), layer("Embedding", (4, 2), mask_zero=True)], "mask_zero"),
+        ([entry(), dense(3, 2), layer("LayerNormalization", (2,), rms_scaling=True)], "rms_scaling"),
+        ([entry(), dense(3, 2), layer("Embedding", (4, 2))], "straight on an input column"),
         ([entry(), layer("Dense", units=2)], "no Dense layer with weights"),
     ],
 )
@@ -320,11 +324,9 @@ def test_what_is_no_dense_chain_is_refused_by_name(layers, words):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda m, last: last["inbound_nodes"][0].update(args=[tensor("input_layer_1")]), "reads 'input_layer_1'"),
-        (lambda m, last: last["inbound_nodes"].append(last["inbound_nodes"][0]), "more than once"),
+        (lambda m, last: last["inbound_nodes"][0].update(args=[tensor("dense_3")]), "reads its own result"),
+        (lambda m, last: last.update(class_name="Multiply", inbound_nodes=[SQUARE]), "depends on the input"),
         (lambda m, last: last["inbound_nodes"][0]["kwargs"].update(training=True), "training=True"),
-        (lambda m, last: m["config"].update(output_layers=[["dense_2", 0, 0], ["dense_3", 0, 0]]), "branches"),
-        (lambda m, last: m["config"].update(output_layers=["dense_2", 0, 0]), "not the model's output"),
         (lambda m, last: last.update(module="my_layers"), "'my_layers.Dense'"),
         (lambda m, last: m.update(module="mine", class_name="Net"), "'mine.Net'"),
     ],
@@ -333,6 +335,34 @@ def test_other_wiring_and_custom_classes_are_refused(change, words):
     model, variables = serialise([entry(), dense(3, 3), dense(3, 3)], "Functional")
     change(model, model["config"]["layers"][-1])
     assert words in refusal(as_keras(model, variables)).message
+
+
+def test_outputs_stand_side_by_side_unless_some_are_chosen():
+    layers = [entry(), dense(3, 2, name="mean"), dense(2, 1, name="risk"), layer("Dropout", name="sample"), entry()]
+    model, variables = serialise(layers, "Functional")
+    sample, unread = model["config"]["layers"][3:]
+    sample["inbound_nodes"][0]["kwargs"]["training"], unread["inbound_nodes"] = True, []
+    model["config"]["input_layers"] = [["input_layer_1", 0, 0], ["input_layer_5", 0, 0]]
+    model["config"]["output_layers"] = [[name, 0, 0] for name in ("risk", "mean", "sample", "input_layer_5")]
+    source = Source(as_keras(model, variables), "model")
+    whole, chosen = keras.read(source), keras.read(source, graph_outputs=["mean"]).network
+    assert [output.name for output in whole.network.outputs] == ["risk", "mean_1", "mean_2"]
+    assert "output 'sample', 'input_layer_5'" in whole.notes[0].replace(" and", ",")
+    assert "input 'input_layer_5'" in whole.notes[1]
+    assert chosen.topology == (3, 2)
+    np.testing.assert_allclose(chosen(ROWS).ravel(), ACTIVATIONS["linear"], rtol=1e-5)
+    np.testing.assert_allclose(whole.network(ROWS)[:, 1:], chosen(ROWS))
+    with pytest.raises(NnspecError, match="no output 'means'"):
+        keras.read(source, graph_outputs=["means"])
+
+
+def test_keras_2_stores_a_plus_sign_as_a_layer():
+    model, variables = serialise(
+        [entry(), dense(3, 3), layer("TFOpLambda", function="__operators__.add")], "Functional"
+    )
+    model["config"]["layers"][2]["inbound_nodes"] = [["input_layer_1", 0, 0, {"y": ["dense_2", 0, 0], "name": None}]]
+    want = np.array(ROWS) + ROWS @ variables[0][2] + variables[1][2]
+    np.testing.assert_allclose(read(as_h5(model, variables, "2.9.0")).network(ROWS), want)
 
 
 KERNEL = "model_weights/dense_2/dense_2/v0:0"

@@ -122,6 +122,25 @@ VALID = {
         [({"a": 0.7, "b": 5}, 10 + 28.5)],
     ),
     "clipped in two ways": (pmml(ref("a"), apply("max", ref("a"), 0)), [({"a": -1}, -1), ({"a": 1}, 11)]),
+    "skip": (pmml(layers=TWO + layer({"o": (0, {"q": 1, "i0": 5})})), [({"a": 2}, 7)]),
+    "output from a hidden layer": (
+        pmml(layers=TWO + layer({"o": (0, {"p": 3})}), outputs={"o": ref("y"), "q": ref("z")}),
+        [({"a": 2}, [6, -3])],
+    ),
+    "transforms": (pmml(apply("log10", ref("a")), apply("sqrt", ref("b"))), [({"a": 1000, "b": 4}, 23)]),
+    "box-cox": (pmml(apply("/", apply("-", apply("pow", ref("a"), -2), 1), -2)), [({"a": 0.5}, -1.5)]),
+    "logarithm of the target": (
+        pmml(outputs={"o": apply("ln1p", ref("y"))}, extra=targets('min="-5" max="20"')),
+        [({"a": 1}, math.e - 1), ({"a": 9}, 20)],
+    ),
+    "unlisted label": (
+        pmml(indicator("c", "v"), c='invalidValueTreatment="asValue" invalidValueReplacement="v"'),
+        [({"c": "new"}, 1), ({"c": "u"}, 0)],
+    ),
+    "unlisted label as missing": (
+        pmml(indicator("c", "v"), c='invalidValueTreatment="asMissing" missingValueReplacement="v"'),
+        [({"c": "new"}, 1)],
+    ),
     "bias input": (pmml(ref("a"), constant(3)), [({"a": 1}, 31)]),
     "two points": (pmml(norm("a", (2, -1), (6, 1))), [({"a": 3}, -0.5), ({"a": 10}, 3)]),
     "flat": (pmml(norm("a", (2, 5), (6, 5)), ref("b")), [({"a": 30, "b": 1}, 15)]),
@@ -218,9 +237,7 @@ UNSUPPORTED = [
     (pmml(apply("+", ref("a"), constant("1<Extension>0</Extension>"))), "Extension"),
     (pmml().replace("bias=", "bais="), "bais"),
     (pmml().replace("<Con ", '<Con delay="1" '), "delay"),
-    (pmml(layers=TWO + layer({"o": (0, {"p": 1, "i0": 2})})), "'o' has a skip or recurrent connection from 'i0'"),
     (pmml(layers=layer({"o": (0, {"o": 1})})), "recurrent"),
-    (pmml(layers=TWO + layer({"o": (0, {"p": 1})}), outputs={"p": ref("y")}), "last layer"),
     (pmml(extra=targets('castInteger="round"')), "castInteger"),
     (
         pmml(extra=f'<Output><OutputField name="t" feature="transformedValue">{ref("y")}</OutputField></Output>'),
@@ -235,7 +252,8 @@ UNSUPPORTED = [
     (pmml(indicator("c", "u", 'method="thermometer"')), "thermometer"),
     (pmml(indicator("a", 1)), "no categories"),
     (pmml(TABLE.replace('defaultValue="7"', "")), "missing value for some valid input"),
-    (pmml(apply("ln", ref("a"))), "'ln'"),
+    (pmml(apply("pow", ref("a"), 2)), "'pow'"),
+    (pmml(apply("ln", apply("+", ref("a"), 2))), "already scaled"),
     (pmml(apply("*", ref("a"), ref("b"))), r"'\*'"),
     (pmml(apply("/", ref("a"), 0)), "divides by 0"),
     (pmml(apply("/", ref("a"), "<Constant>2</Constant>")).replace('"double">', '"integer">', 1), "divides integers"),
@@ -302,6 +320,20 @@ def test_scaling_reads_well():
     )
     assert result.network.layers[0].weights.tolist() == [[10, 0, 0, 1]]
     assert result.notes == ("left out 'b', which the network never reads",)
+
+
+def test_intervals_become_the_range():
+    spans = '<Interval leftMargin="-1" rightMargin="0.5"/><Interval leftMargin="1" rightMargin="5"/>'
+    assert load(pmml(ref("s"), local=STANDARD, a_holds=spans)).inputs[0].range == (-1, 5)
+    assert load(pmml(a=CLIPPED, a_holds=spans)).inputs[0].range == (0, 2)
+    assert load(pmml(apply("ln", ref("a")), a_holds=spans)).inputs[0].range == (None, 5)
+
+
+def test_a_sum_of_two_layers_is_one_to_one():
+    block = layer({"r": (0, {"p": 1, "q": 2}), "s": (0, {"p": 3, "q": 4})}, 'activationFunction="tanh"')
+    both = layer({"t": (0, {"p": 1, "r": 1}), "u": (0, {"q": 1, "s": 1})})
+    last = load(pmml(layers=TWO + block + both, outputs={"t": ref("y"), "u": ref("z")})).layers[-1]
+    assert (last.sources, last.wiring) == (("hidden1", "hidden2"), "one_to_one")
 
 
 def test_a_binary_classifier_becomes_one_sigmoid():

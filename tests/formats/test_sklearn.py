@@ -7,13 +7,22 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
-from sklearn.decomposition import PCA
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    PowerTransformer,
+    RobustScaler,
+    StandardScaler,
+)
 
 from nnspec import NnspecError, from_sklearn
 
@@ -162,8 +171,12 @@ def test_named_columns_need_no_pandas(monkeypatch):
 @pytest.mark.parametrize(
     ("steps", "words"),
     [
-        ([PCA(2), regressor()], "PCA is a step that nnspec cannot hold"),
-        ([StandardScaler(), Ridge()], "Ridge is not an MLPClassifier"),
+        ([PolynomialFeatures(), regressor()], "PolynomialFeatures is a step that nnspec cannot hold"),
+        ([KBinsDiscretizer(3, strategy="uniform"), regressor()], "KBinsDiscretizer is a step"),
+        ([KNNImputer(), regressor()], "KNNImputer is a step"),
+        ([FunctionTransformer(np.abs), regressor()], "applies absolute"),
+        ([StandardScaler(), PowerTransformer(), regressor()], "PowerTransformer takes the yeo_johnson of a column"),
+        ([StandardScaler(), KNeighborsRegressor()], "KNeighborsRegressor is not an MLP"),
         ([SimpleImputer(missing_values=-1), regressor()], "other than NaN"),
         ([OneHotEncoder(), regressor()], "neither text, a boolean nor"),
     ],
@@ -194,6 +207,20 @@ def test_a_subclass_that_predicts_otherwise_fails_verification():
     with pytest.raises(NnspecError, match="estimator's own predictions") as caught:
         from_sklearn(Doubling(hidden_layer_sizes=(2,), max_iter=1, random_state=0).fit(X, Y))
     assert caught.value.diagnostics[0].code == "verification"
+
+
+def test_a_subclass_that_picks_its_class_otherwise_fails_verification():
+    class Cautious(MLPClassifier):
+        def predict(self, X):
+            return self.classes_[np.zeros(len(X), int)]
+
+    with pytest.raises(NnspecError, match="another rule"):
+        from_sklearn(Cautious((2,), solver="lbfgs", random_state=0).fit(X[:, 1:2], X[:, 1] > 0))
+
+
+def test_min_max_scaling_states_the_range():
+    net = from_sklearn(make_pipeline(MinMaxScaler(), regressor()).fit(X, Y))
+    assert [column.range for column in net.inputs] == list(zip(X.min(axis=0), X.max(axis=0), strict=True))
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler((-1, 3), clip=True), RobustScaler()], ids=str)

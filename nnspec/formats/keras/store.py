@@ -19,7 +19,7 @@ import numpy as np
 from nnspec import limits
 from nnspec.diagnostics import error, quote
 from nnspec.files import read_within_limit
-from nnspec.formats.keras.chain import Step
+from nnspec.formats.keras.config import Step
 from nnspec.formats.keras.heaps import check_heaps
 from nnspec.program.arrays import Array
 
@@ -35,12 +35,16 @@ class Store(ABC):
         self.version = version
         """Of the Keras that wrote the file, or empty."""
         self._file = file
-        self._size = size
+        self.size = size
+        """Of the HDF5 data, in bytes."""
+        self._weights: dict[tuple[str, ...], list[Array]] = {}
         self._numbers = 0
 
     def weights(self, step: Step) -> list[Array]:
         """The layer's variables, in Keras's order."""
-        return [self._array(dataset) for dataset in self._datasets(step)]
+        if step.names not in self._weights:
+            self._weights[step.names] = [self._array(dataset) for dataset in self._datasets(step)]
+        return self._weights[step.names]
 
     @abstractmethod
     def _datasets(self, step: Step) -> Iterator[h5py.Dataset]: ...
@@ -58,7 +62,7 @@ class Store(ABC):
             raise error("unsupported", f"{what} is chunked or compressed", advice)
         if dataset.dtype.kind not in "fiu":
             raise error("unsupported", f"{what} holds numbers of the type {quote(dataset.dtype)}")
-        if not dataset.nbytes <= dataset.id.get_storage_size() <= self._size:  # HDF5 would fill in zeros.
+        if not dataset.nbytes <= dataset.id.get_storage_size() <= self.size:  # HDF5 would fill in zeros.
             raise error("damaged-file", f"{what} declares {dataset.size:,} numbers, which the file does not hold")
         return np.asarray(dataset[()])
 
@@ -99,8 +103,6 @@ class _Legacy(Store):
     """.h5: a group for each layer of the outermost model, with a list of its variables' names."""
 
     def _datasets(self, step: Step) -> Iterator[h5py.Dataset]:
-        if step.kind == "InputLayer":
-            return
         group = _member(self._file, f"model_weights/{step.names[0]}")
         for name in map(_text, group.attrs["weight_names"]):
             # A nested model's group holds the variables of all its layers, as in dense_1/kernel:0.

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nnspec import limits
+from nnspec.core.activations import Activation
 from nnspec.core.build import Builder, Value
-from nnspec.formats.sklearn.common import Conversion, fitted, is_a, refusal
+from nnspec.core.columns import Transform
+from nnspec.formats.sklearn import encoders
+from nnspec.formats.sklearn.common import Conversion, fitted, is_a, is_number, refusal
+from nnspec.program.arrays import Array
+
+_FUNCTIONS = {np.log: "log", np.log10: "log10", np.log2: "log", np.log1p: "log1p", np.sqrt: "sqrt"}
+_INVERSES = {np.exp: np.log, np.exp2: np.log2, np.expm1: np.log1p, np.square: np.sqrt}
 
 
 def transform(job: Conversion, step: Any, x: Value) -> Value:
@@ -20,19 +29,23 @@ def transform(job: Conversion, step: Any, x: Value) -> Value:
         for _, inner in step.steps:
             x = transform(job, inner, x)
         return x
-    kind = next((kind for kind in _TRANSFORMERS if is_a(step, kind)), None)
-    if kind is None:
-        raise refusal(step, "is a step that nnspec cannot hold", f"it reads {', '.join(_TRANSFORMERS)}")
-    if fitted(step, "n_features_in_") != len(x):
+    if is_a(step, "FrozenEstimator"):
+        return transform(job, step.estimator, x)
+    convert = next((convert for kind, convert in _TRANSFORMERS.items() if is_a(step, kind)), None)
+    if convert is None and not type(step).__module__.startswith("sklearn."):
+        raise refusal(step, "is a step that only its Python code describes", _ADVICE)
+    stateless = is_a(step, "FunctionTransformer", "Normalizer", "Binarizer")
+    if not stateless and fitted(step, "n_features_in_") != len(x):
         raise refusal(step, f"was fitted on {step.n_features_in_} features, but gets {len(x)}")
     job.builder.refuse = partial(refusal, step)
-    return _TRANSFORMERS[kind](job, step, x)
+    return (convert or _any_affine)(job, step, x)
 
 
 def inverse_transform(builder: Builder, step: Any, y: Value) -> Value:
     """From a regressor's outputs back to the raw target. No scaler clips on this way."""
-    if _does_nothing(step):
+    if _does_nothing(step, "inverse_func"):
         return y
+    builder.refuse = partial(refusal, step)
     if is_a(step, "Pipeline"):
         for _, inner in reversed(step.steps):
             y = inverse_transform(builder, inner, y)
@@ -42,11 +55,18 @@ def inverse_transform(builder: Builder, step: Any, y: Value) -> Value:
     if is_a(step, "StandardScaler", "RobustScaler", "MaxAbsScaler"):
         offset, scale = _offset_and_scale(step)
         return builder.affine(y, scale, offset)
+    if is_a(step, "PowerTransformer"):
+        y = inverse_transform(builder, step._scaler, y) if step.standardize else y
+        return builder.concatenate([builder.inverse_transform(y[i], power) for i, power in enumerate(_powers(step))])
+    if is_a(step, "FunctionTransformer"):
+        # An inverse that is written by hand, such as 10**y, is taken on trust until the comparison at the end.
+        function = _numpy_function(step, _INVERSES.get(step.inverse_func, step.func), step.inv_kw_args)
+        return builder.inverse_transform(builder.affine(y, _base(function)), _FUNCTIONS[function])
     raise refusal(step, "is a step on the target that nnspec cannot undo")
 
 
-def _does_nothing(step: Any) -> bool:
-    return step is None or step == "passthrough" or (is_a(step, "FunctionTransformer") and step.func is None)
+def _does_nothing(step: Any, function: str = "func") -> bool:
+    return step in (None, "passthrough") or (is_a(step, "FunctionTransformer") and getattr(step, function) is None)
 
 
 def _offset_and_scale(scaler: Any) -> tuple[Any, Any]:
@@ -60,41 +80,115 @@ def _scaler(job: Conversion, step: Any, x: Value) -> Value:
 
 
 def _min_max(job: Conversion, step: Any, x: Value) -> Value:
+    low, high = np.nan_to_num(step.data_min_, nan=-np.inf), np.nan_to_num(step.data_max_, nan=np.inf)
+    job.builder.declare_range(x, low, high)
     x = job.builder.affine(x, step.scale_, step.min_)
     return job.builder.clip(x, *step.feature_range) if step.clip else x
 
 
 def _imputer(job: Conversion, step: Any, x: Value) -> Value:
-    if step.add_indicator or isinstance(step.missing_values, str) or _is_number(step.missing_values):
-        raise refusal(step, "adds indicators, or takes a value other than NaN for missing")
-    fills = step.statistics_.tolist()
-    for feature in job.builder.features(x):
-        if feature and step.missing_values is None:
-            job.empty_cells[feature.column] = None
-    # A column that had no values at all is dropped.
-    return job.builder.fill_missing(x, fills)[[position for position, fill in enumerate(fills) if fill == fill]]
+    if isinstance(step.missing_values, str) or is_number(step.missing_values):
+        raise refusal(step, "takes a value other than NaN for missing")
+    if step.add_indicator and len(step.indicator_.features_):
+        raise refusal(step, "adds indicators of missing values, for which a column has no second neuron")
+    fills, features = step.statistics_.tolist(), job.builder.features(x)
+    if step.missing_values is None:
+        job.empty_cells |= {feature.column: None for feature in features if feature}
+    # What is computed from columns is never missing, since their empty cells are filled in or are errors.
+    x = job.builder.fill_missing(x, [fill if feature else None for fill, feature in zip(fills, features, strict=True)])
+    return x[[position for position, fill in enumerate(fills) if fill == fill]]  # It drops a column without values.
 
 
-def _one_hot(job: Conversion, step: Any, x: Value) -> Value:
-    if any(rare is not None for rare in getattr(step, "infrequent_categories_", ())):
-        raise refusal(step, "groups infrequent categories")
-    encoded = []
-    for index, categories in enumerate(step.categories_):
-        labels = categories.tolist()
-        if not all(isinstance(label, str | bool) or (_is_number(label) and label % 1 == 0) for label in labels):
-            raise refusal(step, "has a category that is neither text, a boolean nor a whole number")
-        dropped = None if step.drop_idx_ is None else step.drop_idx_[index]
-        encoded.append(job.builder.one_hot(x[index], labels)[[k for k in range(len(labels)) if k != dropped]])
-    return job.builder.concatenate(encoded)
+def _function(job: Conversion, step: Any, x: Value) -> Value:
+    function = _numpy_function(step, step.func, step.kw_args)
+    return job.builder.standardise(job.builder.transform(x, _FUNCTIONS[function]), scale=_base(function))
+
+
+def _numpy_function(step: Any, function: Any, arguments: Any) -> Any:
+    if function not in _FUNCTIONS or arguments:
+        name = getattr(function, "__name__", type(function).__name__)
+        advice = "nnspec knows np.log, np.log10, np.log2, np.log1p and np.sqrt; pass the function itself, in no lambda"
+        raise refusal(step, f"applies {name}, which only its Python code describes", advice)
+    return function
+
+
+def _base(function: Any) -> float:
+    return math.log(2) if function is np.log2 else 1.0
+
+
+def _power(job: Conversion, step: Any, x: Value) -> Value:
+    x = job.builder.concatenate([job.builder.transform(x[i], power) for i, power in enumerate(_powers(step))])
+    return _scaler(job, step._scaler, x) if step.standardize else x
+
+
+def _powers(step: Any) -> list[Transform]:
+    return [Transform(step.method.replace("-", "_"), power) for power in step.lambdas_.tolist()]
+
+
+def _quantiles(job: Conversion, step: Any, x: Value) -> Value:
+    if step.output_distribution != "uniform" or not (np.diff(step.quantiles_, axis=0) > 0).all():
+        raise refusal(step, "has a normal output or equal quantiles, so it is no run of straight lines")
+    x = job.builder.clip(x, step.quantiles_[0], step.quantiles_[-1])
+    if not all(job.builder.features(x)):
+        raise refusal(step, "bends values that are computed from several columns")
+    curves = [list(zip(quantiles, step.references_, strict=True)) for quantiles in step.quantiles_.T]
+    return job.builder.concatenate([job.builder.points(x[i], points) for i, points in enumerate(curves)])
+
+
+def _normalizer(job: Conversion, step: Any, x: Value) -> Value:
+    if step.norm != "l2":
+        raise refusal(step, f"divides by the {step.norm} norm, and nnspec has only the l2 norm, as rms_norm")
+    return job.builder.standardise(job.builder.activation(x, Activation("rms_norm", epsilon=1e-30)), 0, len(x) ** 0.5)
+
+
+def _pca(job: Conversion, step: Any, x: Value) -> Value:
+    x = job.builder.dense(job.builder.standardise(x, step.mean_), step.components_)
+    deviations = np.sqrt(step.explained_variance_)
+    return job.builder.standardise(x, 0, np.maximum(deviations, np.finfo(deviations.dtype).eps)) if step.whiten else x
+
+
+def _any_affine(job: Conversion, step: Any, x: Value) -> Value:
+    """Measure the matrix of any other step of scikit-learn's, and refuse the step unless the matrix explains it."""
+    limits.check_network(0, len(x) ** 2)
+    reach = 2.0**20  # Far from the origin, the rounding of a large offset matters less.
+    tests = np.random.default_rng(0).normal(size=(24, len(x))) * np.logspace(-3, 6, 24)[:, None]
+    results = None if "impute" in type(step).__module__ else _transformed(step, tests)
+    if results is not None:
+        limits.check_network(0, len(x) * results.shape[1])
+        axes = _transformed(step, np.eye(len(x) + 1, len(x), -1) * reach)
+        if axes is not None:
+            matrix, bias = (axes[1:] - axes[0]) / reach, axes[0]
+            if (abs(tests @ matrix + bias - results) <= 1e-6 * (abs(tests) @ abs(matrix) + abs(bias))).all():
+                return job.builder.dense(x, matrix.T, bias)
+    raise refusal(step, "is a step that nnspec cannot hold", _ADVICE)
+
+
+def _transformed(step: Any, rows: Array) -> Array | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Such as that the rows lack feature names.
+        try:
+            results = step.transform(rows)
+            return np.asarray(results.toarray() if hasattr(results, "toarray") else results, np.float64)
+        except (AttributeError, TypeError, ValueError):
+            return None
+
+
+def _union(job: Conversion, step: Any, x: Value) -> Value:
+    return _joined(job, step, [(name, part, x) for name, part in step.transformer_list])
+
+
+def _joined(job: Conversion, step: Any, parts: list[tuple[str, Any, Value]]) -> Value:
+    weights = step.transformer_weights or {}
+    used = [(name, part, x) for name, part, x in parts if part != "drop" and len(x)]
+    return job.builder.concatenate(
+        [job.builder.affine(transform(job, part, x), weights.get(name, 1)) for name, part, x in used]
+    )
 
 
 def _by_column(job: Conversion, step: Any, x: Value) -> Value:
-    made = []
     positions = {name: index for index, name in enumerate(getattr(step, "feature_names_in_", ()))}
-    for name, part, selection in step.transformers_:
-        if part != "drop" and len(chosen := x[_selected(selection, positions, len(x))]):
-            made.append(job.builder.affine(transform(job, part, chosen), (step.transformer_weights or {}).get(name, 1)))
-    return job.builder.concatenate(made)
+    parts = [(name, part, x[_selected(chosen, positions, len(x))]) for name, part, chosen in step.transformers_]
+    return _joined(job, step, parts)
 
 
 def _selected(selection: Any, positions: dict[str, int], size: int) -> list[int]:
@@ -109,16 +203,23 @@ def _selected(selection: Any, positions: dict[str, int], size: int) -> list[int]
     return list(np.arange(size)[keys])
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and not math.isnan(value)
-
-
 _TRANSFORMERS: dict[str, Callable[[Conversion, Any, Value], Value]] = {
     "StandardScaler": _scaler,
     "MinMaxScaler": _min_max,
     "MaxAbsScaler": _scaler,
     "RobustScaler": _scaler,
     "SimpleImputer": _imputer,
-    "OneHotEncoder": _one_hot,
+    "OneHotEncoder": encoders.one_hot,
+    "OrdinalEncoder": encoders.ordinal,
+    "TargetEncoder": encoders.target,
+    "FunctionTransformer": _function,
+    "PowerTransformer": _power,
+    "QuantileTransformer": _quantiles,
+    "Normalizer": _normalizer,
+    "Binarizer": lambda job, step, x: job.builder.activation(x, Activation("step", at=step.threshold)),
+    "PCA": _pca,
+    "SelectorMixin": lambda job, step, x: x[step.get_support()],
+    "FeatureUnion": _union,
     "ColumnTransformer": _by_column,
 }
+_ADVICE = "nnspec reads scalers, encoders, SimpleImputer, logarithms and powers, feature selectors, and affine steps"

@@ -12,12 +12,10 @@ from nnspec.core.columns import label_text
 from nnspec.diagnostics import error, quote
 from nnspec.files import Source
 from nnspec.formats.base import Imported
-from nnspec.formats.pmml.conventions import complement_cutoff
 from nnspec.formats.pmml.read import outputs, tree
 from nnspec.formats.pmml.read.inputs import read_inputs
-from nnspec.formats.pmml.read.layers import read_layers
+from nnspec.formats.pmml.read.layers import Layers
 from nnspec.formats.pmml.read.tree import Element, by_name
-from nnspec.program.arrays import to_float32
 
 
 @np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
@@ -33,34 +31,20 @@ def read(source: Source) -> Imported:
     notes: list[str] = []
 
     builder = Builder()
-    layers, last_ids = read_layers(model, model.members("NeuralInput"), notes)
-    values = [read_inputs(builder, root, data, derived, notes)]
-    for layer in layers:
-        numbers = [to_float32(array) if in_float32 else array for array in (layer.weights, layer.bias)]
-        sums = builder.dense(values[-1], *numbers)
-        values.append(builder.activations(sums, [steps or "identity" for steps in layer.chains]))
-
+    layers = Layers(builder, model, read_inputs(builder, root, data, derived, notes), in_float32, notes)
     ends = model.members("NeuralOutput")
-    for end in ends:
-        if end["outputNeuron"] not in last_ids:
-            raise end.unsupported("reads no neuron of the last layer")
-    chosen = [last_ids[end["outputNeuron"]] for end in ends]
-    y, last = values[-1][chosen], layers[-1]
     settings: dict[str, Any] = {
         "name": model.get("modelName") or None,
         "description": next((header.get("description") for header in root.all("Header")), None) or None,
     }
     if model.choice("functionName", "", ("regression", "classification")) == "regression":
-        y, settings["output_names"] = outputs.results(builder, y, model, data, derived)
+        y, settings["output_names"] = outputs.results(builder, layers.read_by(ends), model, data, derived)
     elif len(labels := outputs.classes(ends, data, derived)) == 1:
-        settings["output_names"] = [label_text(labels[0])]
+        y, settings["output_names"] = layers.read_by(ends), [label_text(labels[0])]
         notes.append(f"the file scores only the class {quote(labels[0])}, so the model has that output and no classes")
     else:
         settings["classes"] = labels
-        if len(chosen) == 2 and len(layers) > 1 and not any(last.chains):
-            # A last layer that only spreads one score over two classes is left out.
-            settings["cutoff"] = complement_cutoff(last.weights[chosen], last.bias[chosen])
-            y = y if settings["cutoff"] is None else values[-2]
+        y, settings["cutoff"] = layers.score_and_cutoff(ends)
     net, built = builder.build(y, float32=in_float32, **settings)
     return Imported(net, tuple(dict.fromkeys([*notes, *built, *_remarks(model)])), in_float32)
 

@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from nnspec import limits
 from nnspec.core.build import Builder
+from nnspec.core.columns import Transform
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.read import functions, values
 from nnspec.formats.pmml.read.fields import NUMBER_TYPES, Field, scalar
-from nnspec.formats.pmml.read.tree import Element
+from nnspec.formats.pmml.read.tree import Element, as_number
 from nnspec.formats.pmml.read.values import MISSING, Inexpressible, Number, Result, Scalar, Sum, Table
 
 _DEEPEST = 4 * limits.NESTING  # Through expressions and the derived fields that they name, together.
@@ -120,6 +121,8 @@ class Expressions:
         maps_missing = "mapMissingTo" in element.attributes
         if element["function"] == "if" and not maps_missing and (fallback := _fallback(arguments)):
             result = values.fill(self._evaluate(fallback[0]), _constant(self._evaluate(fallback[1])))
+        elif box_cox := _box_cox(element):
+            result = values.transformed(self._evaluate(box_cox[0]), box_cox[1])
         elif element["function"] == "/" and all(map(self._is_integer, arguments)):
             raise Inexpressible("divides integers, where evaluators disagree on the remainder")
         else:
@@ -134,7 +137,7 @@ class Expressions:
 
     def _is_integer(self, element: Element) -> bool:
         if element.tag == "Apply":
-            return all(map(self._is_integer, element.children))
+            return element["function"] not in functions.TRANSFORMS and all(map(self._is_integer, element.children))
         if element.tag == "Constant" and element.get("dataType") is None:
             return element.text.strip().lstrip("+-").isdecimal()
         return (self._type(element) if element.tag == "FieldRef" else element.get("dataType")) == "integer"
@@ -165,6 +168,19 @@ def _fallback(arguments: list[Element]) -> tuple[Element, Element] | None:
         replacement, field = field, replacement
     tested = [(child.tag, child.attributes) for child in test.children]
     return (field, replacement) if field.tag == "FieldRef" and tested == [(field.tag, field.attributes)] else None
+
+
+def _box_cox(element: Element) -> tuple[Element, Transform] | None:
+    """The x and the transform, if this is (pow(x, c) - 1) / c."""
+    constants = []
+    for function in ("/", "-", "pow"):
+        is_applied = element.attributes == {"function": function} and len(element.children) == 2
+        if not is_applied or element.children[1].attributes != {"dataType": "double"}:
+            return None
+        element, constant = element.children
+        constants.append(as_number(constant.text))
+    divisor, one, power = constants
+    return (element, Transform("box_cox", power)) if power and (divisor, one) == (power, 1) else None
 
 
 def _constant(value: Result) -> Scalar:

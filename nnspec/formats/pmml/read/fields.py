@@ -57,6 +57,7 @@ class Field:
             self._invalid in ("asMissing", "asValue") or "invalidValueReplacement" in mining.attributes
         )
         self.replacement = mining.get("missingValueReplacement")
+        self._invalid_replacement = mining.get("invalidValueReplacement") if self._invalid == "asValue" else None
         self.rejects_missing = mining.get("missingValueTreatment") == "returnInvalid"
 
     @cached_property
@@ -69,7 +70,7 @@ class Field:
             texts = texts + self._compared
         barred = {*self._listed("invalid"), *self._listed("missing")}
         texts = [text for text in texts if text not in barred]
-        texts += [self.replacement] if texts and self.replacement is not None else []
+        texts += [text for text in (self.replacement, self._invalid_replacement) if texts and text is not None]
         return {key: position for position, key in enumerate(dict.fromkeys(map(self._label, texts)))}
 
     def position(self, text: str) -> int | None:
@@ -91,11 +92,19 @@ class Field:
         values[MISSING] = None if self.missing_position is None else values[self.missing_position]
         return Table(self.name, values)
 
-    def differences(self) -> Iterator[str]:
+    def unknown(self, missing: Label | None) -> Label | None:
+        """The category that stands in for an unlisted label, given the one for a missing cell."""
+        if not self._listed("valid") or (self._listed("missing") and self._invalid != "asMissing"):
+            return None
+        if self._invalid_replacement is not None:
+            return self._label(self._invalid_replacement)
+        return missing if self._invalid == "asMissing" else None
+
+    def differences(self, has_unknown: bool) -> Iterator[str]:
         """Notes on where nnspec treats the field otherwise than PMML, with a place for its name."""
         if self.categories:
             lenient = self._invalid != "returnInvalid" or not self._listed("valid") or self._listed("missing")
-            if lenient and self.data_type != "boolean":
+            if lenient and not has_unknown and self.data_type != "boolean":
                 yield "PMML tolerates unlisted labels in {}; to nnspec they are errors"
         elif self._has_invalid_numbers() and self._invalid == "returnInvalid":
             yield "PMML rejects numbers outside the valid range of {}; nnspec evaluates them"
@@ -119,6 +128,9 @@ class Field:
         if low > high:
             raise mining.damaged("has a lowValue above its highValue")
         x = self._builder.clip(self._column, low if low > -largest else -math.inf, high if high < largest else math.inf)
+        if spans := self._data.all("Interval"):
+            least = min(span.number("leftMargin", -math.inf) for span in spans)
+            self._builder.declare_range(x, least, max(span.number("rightMargin", math.inf) for span in spans))
         if self.replacement is None or self.rejects_missing:
             return Number(self.name, self._builder, x, may_be_missing=not self.rejects_missing)
         replacement = mining.number("missingValueReplacement")

@@ -1,12 +1,15 @@
-"""The built-in functions of Apply that amount to scaling or clipping."""
+"""The built-in functions of Apply that amount to scaling, clipping or a transform."""
 
 from __future__ import annotations
 
 import math
 
+from nnspec.core.columns import Transform
 from nnspec.diagnostics import quote
 from nnspec.formats.pmml.read import values
 from nnspec.formats.pmml.read.values import Inexpressible, Number, Result, Table, numeric
+
+TRANSFORMS = {"ln": "log", "log10": "log10", "ln1p": "log1p", "sqrt": "sqrt"}
 
 
 def apply(function: str, operands: list[Result], maps_missing: bool) -> Result:
@@ -33,7 +36,9 @@ def apply(function: str, operands: list[Result], maps_missing: bool) -> Result:
         case "max", [_, _, *_] if len(varying) < 2:
             bound = max(map(numeric, constants))
             return values.clip(varying[0] if varying else bound, bound, math.inf)
-    raise Inexpressible(f"applies the function {quote(function)} in a way that is not scaling or clipping")
+        case name, [operand] if name in TRANSFORMS:
+            return values.transformed(operand, Transform(TRANSFORMS[name]))
+    raise Inexpressible(f"applies the function {quote(function)} in a way that is not scaling, clipping or a transform")
 
 
 def _undecided(value: Result) -> Result:

@@ -44,14 +44,16 @@ def read_inputs(
         for term in terms(result):
             if isinstance(term, Table):
                 tables.setdefault(term.field, []).append((neuron, term))
-    indicators = {}
+    indicators, unknown = {}, {}
     for name, own in tables.items():
-        column = builder.fill_missing(columns[name], [_stand_in(fields[name], own)])
-        indicators[name] = builder.one_hot(column, list(fields[name].categories))
+        missing = _stand_in(fields[name], own)
+        unknown[name] = fields[name].unknown(missing)
+        column = builder.fill_missing(columns[name], [missing])
+        indicators[name] = builder.one_hot(column, list(fields[name].categories), unknown[name])
 
     findings = {"left out {}, which the network never reads": [name for name in active if name not in fields]}
     for name in filter(fields.__contains__, active):
-        for text in fields[name].differences():
+        for text in fields[name].differences(unknown.get(name) is not None):
             findings.setdefault(text, []).append(name)
     notes += [text.format(listing(names)) for text, names in findings.items() if names]
     return builder.concatenate([_neuron(builder, *pair, uses, indicators) for pair in neurons.items()])

@@ -76,7 +76,8 @@ def results(
         if column is None:
             raise output.unsupported("has an expression that cannot be reversed")
         columns.append(column)
-        own.append(targets.pop(column.name, None) or targets.pop(None, None) or Element("Target", {}, output.line))
+        found = targets.pop(column.name, None) or targets.pop(None, None)
+        own.append(found or Element("Target", {}, output.line))
     for target in targets.values():
         raise target.damaged("names no output of the network")
     # After the expression's own clip, a Target clips the raw value and then rescales it.
@@ -89,7 +90,11 @@ def _neuron_bounds(column: Input, target: Element) -> list[float]:
     least, most = target.number("min", -math.inf), target.number("max", math.inf)
     if least > most or target.number("rescaleFactor", 1.0) == 0:
         raise target.damaged("has a min above its max, or a rescaleFactor of 0")
-    return sorted(column.to_scaled(np.clip(column.bounds, least, most)).tolist())
+    bounds = np.clip(column.bounds, least, most)
+    if column.transform:  # A bound below its domain never applies.
+        bounds = np.nan_to_num(column.transform.apply(bounds), nan=-math.inf, posinf=math.inf, neginf=-math.inf)
+        bounds[1] = math.inf if min(column.bounds[1], most) == math.inf else bounds[1]
+    return sorted(column.to_scaled(bounds).tolist())
 
 
 def _reversed(builder: Builder, x: Value, column: Input, target: Element) -> Value:
@@ -97,4 +102,5 @@ def _reversed(builder: Builder, x: Value, column: Input, target: Element) -> Val
         raise target.unsupported("rounds the result (castInteger)")
     builder.refuse = target.unsupported
     x = builder.points(x, column.inverse_points) if column.points else builder.affine(x, column.scale, column.offset)
+    x = builder.inverse_transform(x, column.transform) if column.transform else x
     return builder.affine(x, target.number("rescaleFactor", 1.0), target.number("rescaleConstant", 0.0))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnspec.core.build import Builder, Value
-from nnspec.core.columns import Column
+from nnspec.core.columns import Column, Transform
 from nnspec.program.primitives import Points
 
 Scalar = float | str | None
@@ -134,6 +134,12 @@ def along(result: Result, points: Points) -> Result:
         return result.then(Builder.points, points)
     curve = Column(points=points)
     return pointwise(result, lambda x: curve.to_scaled(np.array([x]))[0])
+
+
+def transformed(result: Result, transform: Transform) -> Result:
+    if isinstance(result, Number):
+        return result.then(Builder.transform, transform)
+    return pointwise(result, transform.apply)
 
 
 def fill(result: Result, stand_in: Scalar) -> Result:

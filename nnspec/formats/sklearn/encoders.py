@@ -1,0 +1,100 @@
+"""scikit-learn's encoders of categories, with their rules for missing, unknown and infrequent labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from nnspec.core.build import Value, other_label
+from nnspec.diagnostics import quote
+from nnspec.formats.sklearn.common import Conversion, is_number, refusal
+from nnspec.program.arrays import Array
+
+
+def one_hot(job: Conversion, step: Any, x: Value) -> Value:
+    encoded = []
+    for index, categories in enumerate(step.categories_):
+        indicators = _indicators(job, step, x[index], categories.tolist(), step.handle_unknown != "error")
+        codes, is_rare = _codes(step, index)
+        own = indicators[np.flatnonzero(~is_rare)]
+        if is_rare.any():
+            pooled = np.flatnonzero(is_rare).tolist()
+            pooled += [len(categories)] if step.handle_unknown in ("infrequent_if_exist", "warn") else []
+            own = job.builder.concatenate([own, job.builder.linear(indicators[pooled], np.ones((1, len(pooled))))])
+        dropped = None if step.drop_idx_ is None else step.drop_idx_[index]
+        encoded.append(own if dropped is None else own[np.arange(len(own)) != codes[dropped]])
+    return job.builder.concatenate(encoded)
+
+
+def ordinal(job: Conversion, step: Any, x: Value) -> Value:
+    encoded = []
+    unknown = step.unknown_value if step.handle_unknown == "use_encoded_value" else np.nan
+    for index, categories in enumerate(step.categories_):
+        labels = categories.tolist()
+        is_nan = [label != label for label in labels]  # None is an ordinary category to this encoder.
+        codes = np.where(is_nan, step.encoded_missing_value, _codes(step, index)[0])
+        kept = np.isfinite(codes)  # A NaN that is passed on makes the estimator fail, as an empty cell does nnspec.
+        if not kept.all() and unknown == unknown:
+            raise refusal(step, "passes missing values on, but encodes unknown ones", "set its encoded_missing_value")
+        rows = np.append(codes[kept], unknown) if unknown == unknown else codes[kept]
+        encoded.append(_looked_up(job, step, x[index], categories[kept].tolist(), rows[None, :]))
+    return job.builder.concatenate(encoded)
+
+
+def target(job: Conversion, step: Any, x: Value) -> Value:
+    means = np.atleast_1d(step.target_mean_)  # With several classes, a column has a code for each.
+    encoded = []
+    for index, categories in enumerate(step.categories_):
+        codes = np.column_stack([step.encodings_[index * len(means) : (index + 1) * len(means)], means])
+        encoded.append(_looked_up(job, step, x[index], categories.tolist(), codes))
+    return job.builder.concatenate(encoded)
+
+
+def _looked_up(job: Conversion, step: Any, x: Value, labels: list[Any], codes: Array) -> Value:
+    """`codes` has a column for each label, and one more if unknown labels are encoded."""
+    return job.builder.linear(_indicators(job, step, x, labels, codes.shape[1] > len(labels)), codes)
+
+
+def _codes(step: Any, index: int) -> tuple[Any, Any]:
+    """For each category of a column: its number, and whether it is infrequent. Those share the last number."""
+    rare = getattr(step, "infrequent_categories_", None)
+    rare = set() if rare is None or rare[index] is None else {_key(label) for label in rare[index].tolist()}
+    is_rare = np.array([_key(label) in rare for label in step.categories_[index].tolist()])
+    return np.where(is_rare, (~is_rare).sum(), np.cumsum(~is_rare) - 1), is_rare
+
+
+def _indicators(job: Conversion, step: Any, x: Value, labels: list[Any], takes_unknown: bool) -> Value:
+    """One for each label, and a last one for unknown labels if the encoder takes them."""
+    (feature,) = job.builder.features(x)
+    if feature is None:
+        raise refusal(step, "encodes values that are computed from several columns")
+    empty = [label for label in labels if _is_empty(label)]
+    if len(empty) + (bool(empty) and feature.missing is not None) > 1:
+        raise refusal(step, "tells None from NaN, but a cell is either empty or not", "fill the table with one of them")
+    for label in labels:
+        if not (_is_empty(label) or isinstance(label, str | bool) or (is_number(label) and label % 1 == 0)):
+            raise refusal(step, f"has the category {quote(label)}, which is neither text, a boolean nor a whole number")
+    missing = unknown = None
+    if "" in labels:
+        raise refusal(step, "has empty text as a category, but an empty cell is a missing one", "replace it by NaN")
+    if empty:
+        missing = other_label(labels, "(empty)")
+        labels = [missing if _is_empty(label) else label for label in labels]
+        job.made_up_labels[feature.column, missing] = job.empty_cells[feature.column] = empty[0]
+    if takes_unknown:
+        unknown = other_label(labels)
+        numbers = [label for label in labels if not isinstance(label, str)]
+        job.made_up_labels[feature.column, unknown] = max(numbers) + 2 if numbers else unknown
+        labels = [*labels, unknown]
+    # To an encoder that never saw an empty cell, that is one more unknown label.
+    return job.builder.one_hot(job.builder.fill_missing(x, [missing or unknown]), labels, unknown)
+
+
+def _is_empty(label: Any) -> bool:
+    return label is None or (isinstance(label, float) and label != label)
+
+
+def _key(label: Any) -> Any:
+    """NaN does not equal itself."""
+    return None if _is_empty(label) else label
