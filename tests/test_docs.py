@@ -12,8 +12,8 @@ from support import MODELS, ROOT
 
 import nnspec
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -36,6 +36,8 @@ def run_python(block, namespace):
 
 @each_page
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if "torch" in page.name:
+        pytest.importorskip("torch")
     shutil.copytree(MODELS, tmp_path / "models")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
@@ -44,9 +46,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
     namespace = {}
-    for skipped, language, block in BLOCK.findall(page.read_text("utf-8")):
-        if skipped:
+    for marker, language, block in BLOCK.findall(page.read_text("utf-8")):
+        if marker == "not run":
             continue
+        if marker.startswith("file: "):
+            (tmp_path / marker.removeprefix("file: ")).write_text(block, "utf-8")
         if language == "console":
             run_console(block)
         elif language == "python":
