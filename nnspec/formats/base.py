@@ -17,9 +17,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
-from nnspec.core.network import DEFAULT_TOLERANCE, Network
-from nnspec.core.rows.matching import has_default_names
+from nnspec.core.network import Network
 
 Detail = Literal[
     "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",
@@ -40,7 +38,6 @@ class Imported:
 @dataclass(frozen=True)
 class Exported:
     data: bytes
-    keeps: Collection[str] = ()
     notes: tuple[str, ...] = ()
     float32: bool = False
     """Whether the file computes in float32. If it then fails verification, it is made again in float64."""
@@ -50,24 +47,3 @@ class Exported:
 
 class NoReference(Exception):  # A note for the report, not a failure.
     """`run_reference` cannot run this file. The message says why."""
-
-
-def details(net: Network) -> list[Detail]:
-    """The details in which a model differs from the defaults."""
-    layers = net.layers
-    named = any(layer.name != default_layer_name(i, len(layers)) for i, layer in enumerate(layers)) or any(
-        name != default_neuron_name(i) for layer in layers[:-1] for i, name in enumerate(layer.names)
-    )
-    present: dict[Detail, object] = {
-        "name": net.name,
-        "description": net.description,
-        "metadata": net.metadata,
-        "precision": net.precision != "float64",
-        "input names": not has_default_names(net.inputs),
-        "output names": list(layers[-1].names) != default_output_names(layers[-1].size, net.classes),
-        "layer and neuron names": named,
-        "examples": net.examples,
-        "expected outputs": any(example.output for example in net.examples),
-        "tolerance": net.tolerance != DEFAULT_TOLERANCE,
-    }
-    return [detail for detail, value in present.items() if value]

@@ -11,7 +11,7 @@ from nnspec.document.document import Document
 from nnspec.document.writer import write_document
 from nnspec.files import STANDARD_STREAM, Source, output_name
 from nnspec.formats import Format
-from nnspec.formats.base import Exported, details
+from nnspec.formats.base import Exported
 from nnspec.formats.keys_in_use import left_out, refuse_uncarried
 from nnspec.formats.loading import load_source
 from nnspec.formats.verify import check_export
@@ -39,10 +39,8 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 
 
 def _foreign(document: Document, format: Format, name: str, precision: Precision | None) -> tuple[bytes, list[str]]:
-    net = document.network
-    carries = getattr(format.load_module(), "CARRIES", None)
-    if carries is not None:
-        refuse_uncarried(net, format.name, carries)
+    net, carries = document.network, format.load_module().CARRIES
+    refuse_uncarried(net, format.name, carries)
     exported = _write(net, format, name, precision)
     try:
         checks = _checks(net, exported, format, name)
@@ -52,12 +50,7 @@ def _foreign(document: Document, format: Format, name: str, precision: Precision
         exported = _write(net, format, name, "float64")
         checks = ["written in float64, because float32 arithmetic would change the results"]
         checks += _checks(net, exported, format, name)
-    if carries is None:
-        lost: list[str] = [detail for detail in details(net) if detail not in exported.keeps]
-        lost = [words for words in lost if words != "expected outputs" or "examples" not in lost]
-    else:
-        lost = left_out(net, set(carries) - set(exported.leaves_out))
-    lost += ["comments"] if document.comments else []
+    lost = left_out(net, set(carries) - set(exported.leaves_out)) + (["comments"] if document.comments else [])
     listed = [f"{format.name} cannot hold, and so leaves out: {', '.join(lost)}"] if lost else []
     return exported.data, [*exported.notes, *listed, *checks]
 

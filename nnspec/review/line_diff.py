@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 _WINDOW = 300
@@ -30,6 +30,11 @@ class _WindowedMatcher(SequenceMatcher[str]):
             a, b, size = found[-1] if found else (_WINDOW, _WINDOW, 0)
             i, j = i + a + size, j + b + size
         return [*blocks, Match(len(old), len(new), 0)]
+
+
+def opcodes(old: list[str], new: list[str]) -> Sequence[tuple[str, int, int, int, int]]:
+    """As `SequenceMatcher.get_opcodes` gives them."""
+    return _WindowedMatcher(old, new).get_opcodes()
 
 
 def hunks(old: str, new: str) -> Iterator[str]:

@@ -12,31 +12,20 @@ from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import error
 from nnspec.program.arrays import Array
+from nnspec.review.align.reordering import joined, reordered, weight_blocks
 
 IDENTITY: Chain = (Activation("identity"),)
 
 
 def reorder(net: Network, slots: list[int], outputs: list[int], names: Sequence[str]) -> list[Layer]:
     """The layers with the input neurons in the order `slots`, and the output neurons in the order `outputs`."""
-    orders = dict.fromkeys(_joined(net, INPUTS), slots)
+    orders = dict.fromkeys(joined(net, INPUTS), slots)
     if len(net.layers) - 1 in orders and slots != outputs:
         message = "the source's outputs follow its inputs one to one, and this file has the two in different orders"
         raise error("mismatch", message, "give the source's columns this file's order")
-    orders |= dict.fromkeys(_joined(net, len(net.layers) - 1), outputs)
-    layers = []
-    for index, layer in enumerate(net.layers):
-        if layer.wiring == "dense" and not orders.keys().isdisjoint(net.sources(index)):
-            blocks = [block[:, orders.get(source, slice(None))] for source, block in _blocks(net, index).items()]
-            layer = layer.replace(weights=np.hstack(blocks))
-        if (rows := orders.get(index)) is not None:
-            layer = layer.replace(
-                weights=layer.weights[rows],
-                thresholds=layer.thresholds[rows],
-                names=names if index == len(net.layers) - 1 else [layer.names[row] for row in rows],
-                overrides={place: layer.overrides[row] for place, row in enumerate(rows) if row in layer.overrides},
-            )
-        layers.append(layer)
-    return layers
+    orders |= dict.fromkeys(joined(net, len(net.layers) - 1), outputs)
+    *hidden, last = reordered(net, orders)
+    return [*hidden, last.replace(names=names)]
 
 
 def fold_inputs(net: Network, inputs: Sequence[Input], offsets: Array, factors: Array) -> Network:
@@ -45,7 +34,7 @@ def fold_inputs(net: Network, inputs: Sequence[Input], offsets: Array, factors: 
         return net.replace(inputs=inputs)
     layers = list(net.layers)
     for index in net.readers(INPUTS):
-        layer, blocks = layers[index], _blocks(net, index)
+        layer, blocks = layers[index], weight_blocks(net, index)
         shape = (1, -1) if layer.wiring == "dense" else (-1, 1)
         thresholds = layer.thresholds + (blocks[INPUTS] * offsets.reshape(shape)).sum(axis=1)
         blocks[INPUTS] = blocks[INPUTS] * factors.reshape(shape)
@@ -71,22 +60,3 @@ def with_identity_layer(layers: Sequence[Layer]) -> list[Layer]:
     *hidden, last = layers
     copy = Layer(np.ones((last.size, 1)), None, IDENTITY, last.name, last.names, wiring="one_to_one")
     return [*hidden, last.replace(name=f"{last.name}_inner", names=()), copy]
-
-
-def _blocks(net: Network, index: int) -> dict[int, Array]:
-    """A layer's weights, split by the source that they read."""
-    layer, sources = net.layers[index], net.sources(index)
-    widths = [net.layer_size(source) if layer.wiring == "dense" else 1 for source in sources]
-    return dict(zip(sources, np.hsplit(layer.weights, np.cumsum(widths)[:-1]), strict=True))
-
-
-def _joined(net: Network, start: int) -> set[int]:
-    """The layers that are joined one to one with this one, directly or not, and so reorder with it."""
-    found, waiting = set(), [start]
-    while waiting:
-        if (index := waiting.pop()) not in found:
-            found.add(index)
-            waiting += [reader for reader in net.readers(index) if net.layers[reader].wiring == "one_to_one"]
-            if index != INPUTS and net.layers[index].wiring == "one_to_one":
-                waiting += net.sources(index)
-    return found
