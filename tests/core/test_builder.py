@@ -195,7 +195,7 @@ def test_points_take_in_the_scaling_on_either_side():
         (lambda b, x: b.transform(b.dense(x, W), "log"), "unsupported"),
         (lambda b, x: b.transform(b.affine(x, 1, 2), "log"), "unsupported"),
         (lambda b, x: b.one_hot(b.affine(x[0], 2), [1, 2]), "unsupported"),
-        (lambda b, x: b.fill_missing(b.clip(x, 0, 1), [2.0, None]), "unsupported"),
+        (lambda b, x: b.build(b.dense(b.fill_missing(b.clip(x, 0, 1), [2.0, None]), W)), "unsupported"),
         (lambda b, x: b.build(b.dense(b.add([x, b.transform(x, "log")]), W)), "unsupported"),
         (lambda b, x: b.build(b.dense(b.inverse_transform(b.dense(x, W), "log"), W)), "unsupported"),
         (lambda b, x: b.build(b.affine(b.inverse_transform(b.dense(x, W), "sqrt"), 1, 1)), "unsupported"),

@@ -141,6 +141,10 @@ VALID = {
         pmml(indicator("c", "v"), c='invalidValueTreatment="asMissing" missingValueReplacement="v"'),
         [({"c": "new"}, 1)],
     ),
+    "a replacement that a later clip brings inside": (
+        pmml(apply("min", ref("a"), 1), a=f'{CLIPPED} missingValueReplacement="5"'),
+        [({"a": None}, 1)],
+    ),
     "bias input": (pmml(ref("a"), constant(3)), [({"a": 1}, 31)]),
     "two points": (pmml(norm("a", (2, -1), (6, 1))), [({"a": 3}, -0.5), ({"a": 10}, 3)]),
     "flat": (pmml(norm("a", (2, 5), (6, 5)), ref("b")), [({"a": 30, "b": 1}, 15)]),

@@ -16,6 +16,7 @@ from nnspec.program.arrays import Array
 
 Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
+_UNLIKE_ANY_VALUE = "treats a missing cell unlike any of its column's values"
 
 
 class Feature(NamedTuple):
@@ -31,6 +32,8 @@ class Feature(NamedTuple):
     """Holds its categories and `unknown`."""
     category: int = 0
     """With an encoding, the position of the category that this feature indicates."""
+    stray: Refuse | None = None
+    """Refuses the step that filled in `missing`, if that is outside `clip`. A later clip may yet bring it inside."""
 
     def at(self, line: Scaling, raw: float) -> float:
         value = min(max(raw, self.clip[0]), self.clip[1])
@@ -77,11 +80,17 @@ def filled(reading: Reading, value: Cell, refuse: Refuse) -> Reading:
         return reading
     if feature == Feature(feature.column) and line.is_plain:
         return feature._replace(missing=value), line
-    if isinstance(value, int | float):
-        for raw in (feature.raw(line, value), 0.0):
-            if _close(feature.at(line, raw), value):
-                return feature._replace(missing=raw), line
-    raise refuse("treats a missing cell unlike any of its column's values")
+    raw = math.nan if isinstance(value, str) or value is None else feature.raw(line, value)
+    if not math.isnan(raw):
+        return _with_missing(feature, raw, refuse), line
+    if _close(feature.at(line, 0.0), value):  # The line is flat.
+        return feature._replace(missing=0.0), line
+    raise refuse(_UNLIKE_ANY_VALUE)
+
+
+def _with_missing(feature: Feature, raw: float, refuse: Refuse) -> Feature:
+    is_inside = _close(min(max(raw, feature.clip[0]), feature.clip[1]), raw)
+    return feature._replace(missing=raw, stray=None if is_inside else refuse)
 
 
 def clipped(reading: Reading, bounds: Bounds) -> Reading | None:
@@ -90,7 +99,12 @@ def clipped(reading: Reading, bounds: Bounds) -> Reading | None:
     if feature.encoding:
         return _indicating(reading, lambda values: np.clip(values, *bounds))
     ends = feature.raw_bounds(line, bounds)
-    return None if ends is None else (feature._replace(clip=_within(feature.clip, ends)), line)
+    if ends is None:
+        return None
+    feature = feature._replace(clip=_within(feature.clip, ends))
+    if feature.stray and isinstance(feature.missing, float):
+        feature = _with_missing(feature, min(max(feature.missing, ends[0]), ends[1]), feature.stray)
+    return feature, line
 
 
 def transformed(reading: Reading, transform: Transform, refuse: Refuse) -> Reading:
@@ -191,8 +205,11 @@ def settled(name: str, features: list[Feature], line: Scaling, stated: Bounds) -
     """The one column that serves all these features."""
     first = features[0]
     missing = None if any(feature.missing is None for feature in features) else first.missing
-    if missing is not None and not all(_close(feature.missing, missing) for feature in features):
-        raise error("unsupported", f"the input {quote(name)} has two different stand-ins for a missing cell")
+    for feature in features if missing is not None else ():
+        if feature.stray:
+            raise feature.stray(_UNLIKE_ANY_VALUE)
+        if not _close(feature.missing, missing):
+            raise error("unsupported", f"the input {quote(name)} has two different stand-ins for a missing cell")
     clips = {feature.clip for feature in features}
     kinds = {(f.transform, f.curve, f.encoding and (f.encoding.unknown,)) for f in features}
     if len(kinds) > 1 or (len(clips) > 1 and (first.transform or first.curve)):

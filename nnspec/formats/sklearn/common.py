@@ -1,14 +1,21 @@
-"""Recognising scikit-learn's objects by class name, without an import, and the state of one conversion."""
+"""The state of one conversion, and dealing with scikit-learn's objects by class name, without an import."""
 
 from __future__ import annotations
 
+import importlib
 import math
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from nnspec.core.build import Builder
 from nnspec.core.columns import Label
+from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error
+from nnspec.program.arrays import Array
 
 
 @dataclass
@@ -37,3 +44,30 @@ def fitted(thing: Any, attribute: str) -> Any:
     if not hasattr(thing, attribute):
         raise error("usage", f"this {type(thing).__name__} is not fitted", "call its fit method first")
     return getattr(thing, attribute)
+
+
+def first_step(estimator: Any) -> Any:
+    """The outermost part that knows the columns. A pipeline may start with steps that learn nothing."""
+    if hasattr(estimator, "n_features_in_"):
+        return estimator
+    if is_a(estimator, "Pipeline"):
+        steps = [first_step(step) for _, step in estimator.steps]
+        return next((step for step in steps if hasattr(step, "n_features_in_")), steps[-1])
+    return first_step(estimator.estimator) if is_a(estimator, "FixedThresholdClassifier") else estimator
+
+
+def estimator_rows(job: Conversion, net: Network, names: Sequence[str], cells: Array) -> Any:
+    """The network's cells, as the estimator takes its rows."""
+    columns = {}
+    for position, column, values in zip(job.builder.kept, net.inputs, cells.T, strict=True):
+        if column.categories:
+            labels = [job.made_up_labels.get((position, label), label) for label in column.categories]
+            raw = np.array([*labels, job.empty_cells.get(position, np.nan)], object)
+            values = raw[np.nan_to_num(values, nan=-1).astype(np.intp)]
+            if all(isinstance(label, int | float) for label in raw) and not any(abs(label) >= 2**53 for label in raw):
+                values = values.astype(np.float64)
+        columns[position] = values
+    if not names:
+        return np.column_stack(list(columns.values()))
+    frames = sys.modules.get("pandas") or importlib.import_module("polars")  # Steps may pick their columns by name.
+    return frames.DataFrame({name: columns.get(i, np.zeros(len(cells))) for i, name in enumerate(names)})

@@ -134,9 +134,12 @@ class Field:
         if self.replacement is None or self.rejects_missing:
             return Number(self.name, self._builder, x, may_be_missing=not self.rejects_missing)
         replacement = mining.number("missingValueReplacement")
-        if not low <= replacement <= high:  # PMML does not clip it, and nnspec would.
-            raise mining.unsupported("has a missingValueReplacement outside its lowValue and highValue")
-        return Number(self.name, self._builder, self._builder.fill_missing(x, [replacement]), may_be_missing=False)
+        # PMML does not clip the replacement.
+        outer = self._builder.refuse
+        self._builder.refuse = lambda reason: mining.unsupported(f"{reason} (missingValueReplacement)")
+        x = self._builder.fill_missing(x, [replacement])
+        self._builder.refuse = outer
+        return Number(self.name, self._builder, x, may_be_missing=False)
 
     def _has_invalid_numbers(self) -> bool:
         margins = [
