@@ -23,7 +23,7 @@ from nnspec.diagnostics import error
 from nnspec.files import Source
 from nnspec.formats.base import Imported
 from nnspec.formats.text.line import Line
-from nnspec.formats.text.lines import Lines, check_topology, neuron_label
+from nnspec.formats.text.line_reader import LineReader, check_topology, neuron_label
 from nnspec.formats.text.settings import Settings
 from nnspec.program.arrays import Array, to_float32
 
@@ -94,10 +94,10 @@ def read(source: Source) -> Imported:
     for index, size in enumerate(sizes[1:], 1):
         layer, label = neurons[firsts[index] : firsts[index] + size], neuron_label(sizes, index - 1)
         own, connections = np.split(connections, [int(layer[:, 0].sum())])
-        source = 0 if shortcut else index - 1
-        matrix = _matrix(layer, own, firsts[source], firsts[index] - firsts[source], settings, label)
-        bias = sizes[source]
-        sums = builder.dense(builder.concatenate(values[source:]), np.delete(matrix, bias, axis=1), matrix[:, bias])
+        earliest = 0 if shortcut else index - 1
+        matrix = _matrix(layer, own, firsts[earliest], firsts[index] - firsts[earliest], settings, label)
+        bias = sizes[earliest]
+        sums = builder.dense(builder.concatenate(values[earliest:]), np.delete(matrix, bias, axis=1), matrix[:, bias])
         values.append(_activate(builder, sums, layer, label))
     y = values[-1]
     if scaled:
@@ -109,7 +109,7 @@ def read(source: Source) -> Imported:
 
 
 def _settings(source: Source) -> Settings:
-    lines = Lines(source.text(), "(),")
+    lines = LineReader(source.text(), "(),")
     first = lines.take("FANN's version")
     version = first.text.strip()
     if version.startswith("FANN_FIX_"):

@@ -20,7 +20,7 @@ from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
 from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
 from nnspec.formats.text.line import Line
-from nnspec.formats.text.lines import Lines, check_topology, neuron_label
+from nnspec.formats.text.line_reader import LineReader, check_topology, neuron_label
 from nnspec.formats.text.spelling import Rows, spell_rows
 
 CARRIES = {"model.description", "input.clip", "input.offset", "input.scale", "output.offset", "output.scale"}
@@ -37,7 +37,7 @@ def read(source: Source) -> Imported:
     if source.data.startswith(b"\xac\xed"):
         raise error("unsupported", "this is a serialised Java object, as Neuroph saves, not a Stanford .nnet file")
     text = source.text()
-    lines = Lines(text, ",", comment="//")
+    lines = LineReader(text, ",", comment="//")
     sizes = _sizes(lines)
     lines.take("the unused flag")
     inputs, output, notes = _columns([lines.take(what) for what in _SCALING_LINES], sizes[0])
@@ -84,7 +84,7 @@ def write(net: Network, name: str) -> Exported:
     return Exported(data, notes=notes)
 
 
-def _sizes(lines: Lines) -> list[int]:
+def _sizes(lines: LineReader) -> list[int]:
     first = lines.take("the number of layers")
     counts = first.counts("the numbers of layers, inputs and outputs")
     second = lines.take("the layer sizes")

@@ -16,7 +16,7 @@ from nnspec.diagnostics import count, error, listing
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
 from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
-from nnspec.formats.text.lines import Lines, check_topology
+from nnspec.formats.text.line_reader import LineReader, check_topology
 from nnspec.formats.text.spelling import Rows, spell_rows
 
 CARRIES = {"model.examples"}
@@ -27,7 +27,7 @@ _TANH_SLOPES = {"tanh": 1.0, "bipolar_sigmoid": 0.5}
 
 
 def read(source: Source) -> Imported:
-    lines = Lines(source.text())
+    lines = LineReader(source.text())
     first = lines.take("the layer sizes")
     sizes = first.counts("the layer sizes", least=1)
     check_topology(sizes, first)
@@ -48,7 +48,7 @@ def write(net: Network, name: str) -> Exported:
     return Exported(text.encode(), notes=notes)
 
 
-def _cases(lines: Lines, inputs: int) -> list[Example]:
+def _cases(lines: LineReader, inputs: int) -> list[Example]:
     line = lines.take("the number of cases")
     (cases,) = line.counts("the number of cases", 1)
     if cases * inputs > limits.PARAMETERS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,8 @@ def check_float32(net: Network) -> str:
         return to_float32(HANDLERS[type(op)](engine, op, *sources))
 
     def run(cells: Array) -> Array:
-        return program.run(dict.fromkeys(HANDLERS, in_float32), engine, to_float32(cells))[-1]
+        values: list[Array] = program.run(dict.fromkeys(HANDLERS, in_float32), engine, to_float32(cells))
+        return values[-1]
 
     return compare_outputs(net, run, "simulated in float32 and compared", float32=True, same_inputs=False)
 
@@ -33,4 +35,5 @@ def _rounded(op: Operation) -> Operation:
         points = tuple(map(tuple, to_float32(np.array(op.parameters["points"]))))
         return replace(op, parameters={**op.parameters, "points": points})
     arrays = {key: value for key, value in vars(op).items() if isinstance(value, np.ndarray)}
-    return replace(op, **{key: to_float32(value) for key, value in arrays.items() if value.dtype == np.float64})
+    rounded: dict[str, Any] = {key: to_float32(value) for key, value in arrays.items() if value.dtype == np.float64}
+    return replace(op, **rounded)

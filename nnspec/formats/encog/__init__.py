@@ -19,7 +19,7 @@ from nnspec.files import Source
 from nnspec.formats.base import Imported
 from nnspec.formats.encog.functions import activate
 from nnspec.formats.text.line import Line
-from nnspec.formats.text.lines import Lines, check_topology
+from nnspec.formats.text.line_reader import LineReader, check_topology
 from nnspec.formats.text.settings import Settings
 from nnspec.program.arrays import Array
 
@@ -28,7 +28,7 @@ _KEYS = ("hasContext", "layerCounts", "layerFeedCounts", "layerIndex", "weightIn
 
 @np.errstate(all="ignore")  # A number that overflows is refused when the network is made.
 def read(source: Source) -> Imported:
-    lines = Lines(source.text(), ",", comment="//")
+    lines = LineReader(source.text(), ",", comment="//")
     producer = _producer(lines.take("Encog's header"))
     settings, blocks, activations = _sections(lines)
     sizes, totals = _sizes(settings)
@@ -65,7 +65,7 @@ def _producer(line: Line) -> str:
     return fields[2]
 
 
-def _sections(lines: Lines) -> tuple[Settings, dict[str, Array], list[Line]]:
+def _sections(lines: LineReader) -> tuple[Settings, dict[str, Array], list[Line]]:
     """The network's settings, its long arrays by key, and a line for each layer's activation."""
     settings, blocks, activations = Settings(_KEYS), {}, []
     section = key = ""
@@ -83,7 +83,7 @@ def _sections(lines: Lines) -> tuple[Settings, dict[str, Array], list[Line]]:
     return settings, blocks, activations
 
 
-def _block(lines: Lines, key: str) -> Array:
+def _block(lines: LineReader, key: str) -> Array:
     """A long array follows its key, between `##double#LENGTH` and `##end`."""
     values = array("d")
     while (line := lines.take(f"the ##end of {quote(key)}")).text.strip() != "##end":

@@ -56,9 +56,8 @@ class Line:
         values: list[int] = []
         for offset, word in ((offset, word) for offset, words in self._pieces() for word in _WORD.finditer(words)):
             if not _DIGITS.fullmatch(word[0]) or int(word[0]) < least:
-                raise self._word_error(
-                    word, offset, what, "is not a whole number" + f" of {least} or more" * (least > 0)
-                )
+                fault = f"is not a whole number of {least} or more" if least else "is not a whole number"
+                raise self._word_error(word, offset, what, fault)
             limits.check_network(len(values), 0)
             values.append(int(word[0]))
         self.numbers(what, expected)

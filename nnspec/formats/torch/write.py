@@ -25,7 +25,6 @@ from nnspec.program.operations import (
     Gather,
     OneHot,
     OneToOne,
-    Operation,
 )
 from nnspec.program.primitives import Math, Points, Value
 
@@ -48,14 +47,19 @@ class NetworkModule(nn.Module):
             raise error("usage", f"the model takes {takes} on the last axis, and got the shape {tuple(cells.shape)}")
         # Columns are scaled in float64, which a large offset needs, except on Apple's GPUs, which lack it.
         wide = cells.to(torch.float32 if cells.device.type == "mps" else torch.float64)
-        outputs = self.network.program.run(_HANDLERS, self, wide)[-1]
+        outputs: Tensor = self.network.program.run(_HANDLERS, self, wide)[-1]
         return outputs.to(cells.dtype) if cells.is_floating_point() else outputs
+
+    def numbers(self, index: int) -> tuple[Tensor, Tensor]:
+        """The weights and thresholds of a layer."""
+        layer: Any = self.layers[index]
+        return layer.weight, layer.bias
 
     def to_network(self) -> Network:
         """The network with the weights and thresholds as they are now."""
         layers = []
-        for layer, numbers in zip(self.network.layers, self.layers, strict=True):
-            weights, thresholds = (p.detach().cpu().double().numpy() for p in (numbers.weight, numbers.bias))
+        for index, layer in enumerate(self.network.layers):
+            weights, thresholds = (p.detach().cpu().double().numpy() for p in self.numbers(index))
             layers.append(layer.replace(weights=weights, thresholds=thresholds))
         return self.network.replace(layers=layers)
 
@@ -161,11 +165,6 @@ def _like(x: Tensor, values: Any) -> Tensor:
     return torch.tensor(values, dtype=torch.float64).to(x)
 
 
-def _numbers(module: NetworkModule, op: Operation) -> tuple[Tensor, Tensor]:
-    layer: Any = module.layers[int(op.path[1])]
-    return layer.weight, layer.bias
-
-
 def _one_hot(module: NetworkModule, op: OneHot, x: Tensor) -> Tensor:
     """A cell that is no position becomes the `unknown` category if it is a whole number, and else NaN."""
     unknown = [np.nan if c.unknown is None else c.position(c.unknown) for c in module.network.inputs]
@@ -178,14 +177,14 @@ def _one_hot(module: NetworkModule, op: OneHot, x: Tensor) -> Tensor:
 
 
 def _dense(module: NetworkModule, op: Dense, x: Tensor) -> Tensor:
-    weights, thresholds = _numbers(module, op)
+    weights, thresholds = module.numbers(int(op.path[1]))
     if module.network.program.in_order:
-        return _sum_in_order(module, op, *x.split(1, -1))
+        return _sum_in_order(module, op, *torch.split(x, 1, -1))
     return functional.linear(x.to(weights.dtype), weights, thresholds)
 
 
 def _sum_in_order(module: NetworkModule, op: Dense | OneToOne, *terms: Tensor) -> Tensor:
-    weights, thresholds = _numbers(module, op)
+    weights, thresholds = module.numbers(int(op.path[1]))
     return sum(x.to(weights.dtype) * column for x, column in zip(terms, weights.T, strict=True)) + thresholds
 
 

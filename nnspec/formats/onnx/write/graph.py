@@ -62,8 +62,8 @@ class Graph(Math):
     def columns(self, x: Tensor, positions: ArrayLike) -> Tensor:
         return self.node("Gather", x, self.integers(positions), axis=1)
 
-    where, exp, log, sqrt, tanh = map(_operator, ("Where", "Exp", "Log", "Sqrt", "Tanh"))  # type: ignore[assignment]
-    sin, max, min, abs, sigmoid = map(_operator, ("Sin", "Max", "Min", "Abs", "Sigmoid"))  # type: ignore[assignment]
+    where, exp, log, sqrt, tanh = map(_operator, ("Where", "Exp", "Log", "Sqrt", "Tanh"))
+    sin, max, min, abs, sigmoid = map(_operator, ("Sin", "Max", "Min", "Abs", "Sigmoid"))
 
     def expm1(self, u: Value) -> Value:
         return self.tanh(u * 0.5) * (self.exp(u) + 1.0)  # The same, without subtracting nearly equal numbers.

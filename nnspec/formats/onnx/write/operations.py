@@ -36,7 +36,8 @@ _NATIVE: dict[str, Callable[..., Tensor]] = {
     "gelu": lambda g, u: u * g.normal(u),
 }
 """The functions that are not written out from their formulas."""
-_NATIVE_IN_FLOAT32 = _NATIVE | {
+_NATIVE_IN_FLOAT32: dict[str, Callable[..., Tensor]] = {
+    **_NATIVE,
     "softsign": lambda g, u: g.node("Softsign", u),
     "softplus": lambda g, u: g.node("Softplus", u),
     "leaky_relu": lambda g, u, alpha: g.node("LeakyRelu", u, alpha=alpha),
@@ -99,10 +100,12 @@ def _sum_in_order(g: NetworkGraph, op: Dense | OneToOne, terms: Iterable[Tensor]
     return total
 
 
-def _apply(g: NetworkGraph, op: Apply, x: Tensor) -> Tensor:
+def spell(g: Graph, op: Apply, x: Tensor) -> Tensor:
+    """Add the nodes of a function. The reader knows them again by calling this."""
     g.width = op.width
     native = (_NATIVE_IN_FLOAT32 if g.dtype == np.float32 else _NATIVE).get(op.function.name)
-    return native(g, x, **op.parameters) if native else op.formula(g, x)
+    y: Tensor = native(g, x, **op.parameters) if native else op.formula(g, x)
+    return y
 
 
 _HANDLERS: dict[type, Callable[..., Tensor]] = {
@@ -112,7 +115,7 @@ _HANDLERS: dict[type, Callable[..., Tensor]] = {
     OneHot: _one_hot,
     Dense: _dense,
     OneToOne: lambda g, op, *sources: _sum_in_order(g, op, sources),
-    Apply: _apply,
+    Apply: spell,
     Gather: lambda g, op, x: g.columns(x, op.positions),
     Concatenate: lambda g, op, *sources: g.node("Concat", *sources, axis=1),
 }

@@ -12,7 +12,7 @@ from nnspec.formats.onnx.write.operations import NetworkGraph
 
 CARRIES = {
     "model.name", "model.description", "model.metadata", "model.precision", "model.classes", "model.cutoff",
-    "model.winner", "layer.name", "layer.sources", "layer.wiring", "neuron.name",
+    "model.winner", "model.properties", "layer.name", "layer.sources", "layer.wiring", "neuron.name",
     "input.name", "input.missing", "input.range", "input.clip", "input.transform", "input.offset", "input.scale",
     "input.points", "input.categories", "input.unknown",
     "output.name", "output.transform", "output.offset", "output.scale", "output.points",

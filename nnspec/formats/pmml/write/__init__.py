@@ -30,8 +30,8 @@ CARRIES = {
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TRANSFORMS = {"log": "ln", "log10": "log10", "log1p": "ln1p", "sqrt": "sqrt"}
 _NUMBER = {"optype": "continuous", "dataType": "double"}
-Lines = Iterable[str]
-"""Made as they are needed, so that a large file is in memory only once."""
+Xml = Iterable[str]
+"""The lines of an element. They are made as they are needed, so that a large file is in memory only once."""
 # A neuron's connections go as one piece of text, so they carry their whole indentation.
 _BEFORE_SOURCE, _BEFORE_WEIGHT, _AFTER_WEIGHT = '\n        <Con from="', '" weight="', '"/>'
 
@@ -105,7 +105,7 @@ def _check_size(net: Network, layers: Sequence[PlainLayer]) -> None:
         )
 
 
-def _element(tag: str, /, *children: Lines, **attributes: object) -> Lines:
+def _element(tag: str, /, *children: Xml, **attributes: object) -> Xml:
     """Attributes that are None are left out."""
     start = tag + "".join(f" {key}={_attribute(value)}" for key, value in attributes.items() if value is not None)
     if children:
@@ -136,12 +136,12 @@ def _label_type(labels: Sequence[Label]) -> dict[str, str]:
     return {"optype": "categorical", "dataType": "integer" if whole else "string"}
 
 
-def _data_field(name: str, labels: Sequence[Label]) -> Lines:
+def _data_field(name: str, labels: Sequence[Label]) -> Xml:
     values = [_element("Value", value=label) for label in labels]
     return _element("DataField", *values, name=name, **(_label_type(labels) if labels else _NUMBER))
 
 
-def _input_field(column: Input) -> Lines:
+def _input_field(column: Input) -> Xml:
     if not _has_interval(column):
         return _data_field(column.name, column.categories)
     interval = _element("Interval", closure="closedClosed", leftMargin=column.range[0], rightMargin=column.range[1])
@@ -153,7 +153,7 @@ def _has_interval(column: Input) -> bool:
     return column.range != OPEN and column.clip == OPEN
 
 
-def _mining_field(column: Input) -> Lines:
+def _mining_field(column: Input) -> Xml:
     missing, (low, high) = column.missing, column.bounds
     if isinstance(missing, float):  # We clip the replacement, and PMML does not.
         missing = min(max(missing, low), high)
@@ -168,7 +168,7 @@ def _mining_field(column: Input) -> Lines:
     return _element("MiningField", name=column.name, missingValueReplacement=missing, **settings)
 
 
-def _reports(net: Network, targets: list[str], taken: set[str]) -> Lines:
+def _reports(net: Network, targets: list[str], taken: set[str]) -> Xml:
     """Without these, some evaluators report only the first target."""
     kind = _label_type(net.classes) if net.classes else _NUMBER
     fields = {f"predicted_{t}": {**kind, "feature": "predictedValue", "targetField": t} for t in targets}
@@ -180,7 +180,7 @@ def _reports(net: Network, targets: list[str], taken: set[str]) -> Lines:
     )
 
 
-def _rescaling(net: Network, targets: list[str]) -> Lines:
+def _rescaling(net: Network, targets: list[str]) -> Xml:
     """A Target keeps the numbers exact."""
     scalings = [
         (1.0, 0.0) if scales_in_layers(net, column) else (column.scale, column.offset) for column in net.outputs
@@ -193,7 +193,7 @@ def _rescaling(net: Network, targets: list[str]) -> Lines:
     )
 
 
-def _neural_inputs(net: Network, taken: set[str]) -> Lines:
+def _neural_inputs(net: Network, taken: set[str]) -> Xml:
     derived, expressions = [], []
     for column in net.inputs:
         if column.categories:
@@ -218,7 +218,7 @@ def _neural_inputs(net: Network, taken: set[str]) -> Lines:
     yield from _element("NeuralInputs", *neurons, numberOfInputs=len(neurons))
 
 
-def _transformed(column: Input) -> Lines:
+def _transformed(column: Input) -> Xml:
     x = _element("FieldRef", field=column.name)
     if column.transform is None:
         return x
@@ -230,13 +230,13 @@ def _transformed(column: Input) -> Lines:
     return _apply(_TRANSFORMS[function], x)
 
 
-def _apply(function: str, x: Lines, *constants: float) -> Lines:
+def _apply(function: str, x: Xml, *constants: float) -> Xml:
     operands = ([f'<Constant dataType="double">{constant}</Constant>'] for constant in constants)
     return _element("Apply", x, *operands, function=function)
 
 
-def _layer(layer: PlainLayer, position: int) -> Lines:
-    groups: dict[str, list[Lines]] = {}
+def _layer(layer: PlainLayer, position: int) -> Xml:
+    groups: dict[str, list[Xml]] = {}
     for neuron, row, function in zip(neuron_ids(position, len(layer.rows)), layer.rows, layer.functions, strict=True):
         groups.setdefault(function, []).append(_neuron(neuron, row))
     for function, neurons in groups.items():
@@ -250,7 +250,7 @@ def _layer(layer: PlainLayer, position: int) -> Lines:
         )
 
 
-def _neuron(neuron: str, row: Row) -> Lines:
+def _neuron(neuron: str, row: Row) -> Xml:
     yield f'<Neuron id="{neuron}" bias="{row.bias}">{_connections(row)}'
     yield "</Neuron>"
 
@@ -262,7 +262,7 @@ def _connections(row: Row) -> str:
     return _BEFORE_SOURCE + (_AFTER_WEIGHT + _BEFORE_SOURCE).join(pairs) + _AFTER_WEIGHT
 
 
-def _neural_outputs(net: Network, targets: list[str], position: int) -> Lines:
+def _neural_outputs(net: Network, targets: list[str], position: int) -> Xml:
     if net.classes:
         kind = _label_type(net.classes)
         fields = [

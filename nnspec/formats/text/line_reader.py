@@ -16,7 +16,7 @@ from nnspec.program.arrays import Array
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 
 
-class Lines:
+class LineReader:
     """A text's lines in order, without the blank ones and those that start with `comment`."""
 
     def __init__(self, text: str, separators: str = "", comment: str | None = None) -> None:
