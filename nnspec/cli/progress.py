@@ -20,7 +20,11 @@ class ProgressBar(ExitStack):
         self._start = time.monotonic()
         self._bar: Any = None
 
-    def show(self, rows: int, share: float | None) -> None:
+    def show_share(self, share: float) -> None:
+        """For work that has no rows."""
+        self.show(None, share)
+
+    def show(self, rows: int | None, share: float | None) -> None:
         """A pipe's `share` is unknown, and then only the rows are counted."""
         if not self._wanted or time.monotonic() - self._start < DELAY_SECONDS:
             return
@@ -32,7 +36,7 @@ class ProgressBar(ExitStack):
                 bar_template=template,
                 show_eta=share is not None,
                 show_percent=share is not None,
-                item_show_func=lambda rows: f"{rows or 0:,} rows",
+                item_show_func=lambda rows: None if rows is None else f"{rows:,} rows",
             )
             self._bar = self.enter_context(bar)
         self._bar.update(max(0, round((share or 0) * _STEPS) - self._bar.pos), rows)

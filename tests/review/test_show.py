@@ -213,3 +213,15 @@ def test_many_activations_in_a_layer_are_counted():
     own = {index: {"function": "elu", "alpha": index + 2} for index in range(6)}
     shown = summarise(Network([Layer(np.ones((9, 1)), None, "tanh", overrides=own)]))
     assert "  3 tanh, 1 elu(alpha=2.0), 1 elu(alpha=3.0), 4 others\n" in shown
+
+
+def test_sources_and_the_newer_keys():
+    layers = [
+        Layer(np.ones((3, 3)), None, "relu", "block"),
+        Layer(np.ones((3, 2)), None, "identity", sources=["inputs", "block"], wiring="one_to_one"),
+    ]
+    inputs = [Input("a", range=(1, None), transform="log"), Input("b", categories=[False, True], unknown=False)]
+    shown = summarise(Network(layers, inputs=inputs, classes=["p", "q", "r"], winner="smallest"))
+    assert "\noutput  inputs, block (one_to_one)        3" in shown
+    assert "a      range 1 to inf, transform log\nb      categories false, true, unknown false\n" in shown
+    assert "(the smallest output wins)" in shown

@@ -1,11 +1,12 @@
 """The picture, read back from its SVG."""
 
 import re
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support import random_network
+from support import random_graph, random_network
 
 from nnspec import Layer, Network
 from nnspec.core.columns import Input, Output
@@ -223,3 +224,70 @@ def test_text_and_colours_stand_out_in_both_themes():
         for colour, least in ((fills["text"], 7), (fills["muted"], 4.5), (POSITIVE, 3), (NEGATIVE, 3)):
             low, high = sorted((luminance(colour), luminance(fills["page"])))
             assert high / low >= least
+
+
+def residual(width, blocks):
+    square, sums = np.full((width, width), 0.5), np.tile([1.0, 2.0], (width, 1))
+    layers = [Layer(np.ones((width, 2)), None, "relu", "sum0")]
+    for n in range(1, blocks + 1):
+        added = Layer(sums, None, "identity", f"sum{n}", sources=[f"sum{n - 1}", f"block{n}"], wiring="one_to_one")
+        layers += [Layer(square, None, "tanh", f"block{n}"), added]
+    return Network(layers)
+
+
+def arrows(root):
+    """The headings under each arrow's two ends."""
+    titles = {float(e.get("x")): e.text for e in drawing(root).iterfind("{*}text[@class='bold']")}
+    paths = [re.match(r"M(\S+) .*H([\d.]+)q", e.get("d")) for e in drawing(root).iterfind("{*}path[@class='ring']")]
+    near = [[[t for at, t in titles.items() if abs(at - float(x)) < 20] for x in p.groups()] for p in paths if p]
+    return [tuple(found[0] if found else None for found in ends) for ends in near]
+
+
+def test_a_residual_block_has_an_arrow_a_plus_and_parallel_lines():
+    root = picture(residual(2, 1))
+    assert arrows(root) == [("sum0", "sum1")]
+    assert len(drawing(root).findall("{*}circle[@class='sum']")) == 1
+    assert [pair for pair in lines(root) if pair[1].startswith("y")] == [("n1", "y1"), ("n2", "y2")]
+    assert "one to one" in texts(root)
+
+
+def test_arrows_of_layers_that_are_left_out_end_at_the_gap():
+    found = arrows(picture(residual(64, 40), [1, 1]))
+    assert found == [("sum0", "sum1"), ("sum1", "sum2"), ("sum2", None), ("sum38", "sum39"), ("sum39", "sum40")]
+
+
+def test_a_branch_has_no_lines_from_a_neighbour_that_it_does_not_read():
+    left, right = (
+        Layer([[1]], None, "relu", "left", ["l"]),
+        Layer([[-2]], None, "relu", "right", ["r"], sources=["inputs"]),
+    )
+    root = picture(Network([left, right, Layer([[3, -4]], None, "identity", sources=["left", "right"])]))
+    assert {pair: width > 0 for pair, width in lines(root).items()} == {("x1", "l"): True, ("r", "y1"): False}
+    assert arrows(root) == [("input", "right"), ("left", "output")]
+    assert {"inputs: -2", "left: 3", "-4"} <= set(texts(root))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_any_graph_is_drawn(seed):
+    net, draw_cells = random_graph(seed)
+    root = picture(net, list(net.reader.raw_row(draw_cells(1)[0])))
+    assert {layer.name for layer in net.layers} <= set(texts(root))
+
+
+@pytest.mark.parametrize("topology", [(2, 3, 2), (3, 4, 3), (4, 5, 3), (5, 5), (1, 12), (12, 2)])
+def test_a_small_network_shows_every_number_and_no_two_overlap(topology):
+    net = random_network(topology)
+    root = picture(net)
+    for layer in net.layers:
+        assert {f"{weight:.3g}" for weight in layer.weights.ravel()} <= set(texts(root))
+        assert {f"threshold {threshold:.3g}" for threshold in layer.thresholds} <= set(texts(root))
+    tags = [[float(e.get(k)) for k in ("x", "y", "width", "height")] for e in root.iterfind(".//{*}rect[@class='tag']")]
+    for (x, y, w, h), (x2, y2, w2, h2) in combinations(tags, 2):
+        assert x + w <= x2 or x2 + w2 <= x or y + h <= y2 or y2 + h2 <= y
+
+
+@pytest.mark.parametrize("overrides", [{}, {0: "relu"}])
+def test_no_functions_name_is_cut(overrides):
+    long = [{"function": "bipolar_sigmoid", "sharpness": 1.2345678}, "hard_swish", "gelu_tanh"]
+    words = " ".join(texts(picture(Network([Layer(np.ones((2, 2)), None, long, overrides=overrides)]))))
+    assert "bipolar_sigmoid (sharpness=1.2345678) then hard_swish then gelu_tanh" in words

@@ -109,3 +109,91 @@ def test_a_messy_production_table_is_scored_in_full():
     nan = np.nan
     meant = [[31, 1, "NA"], [nan, 0, nan], [nan, nan, nan], [nan, 0, "APAC"], [55.5, nan, "EU"]]
     check(messy, pd.DataFrame(meant, columns=list(frame)).astype({"region": object}))
+
+
+def test_unknown_stands_in_for_a_label_but_not_for_a_missing_value():
+    column = Input("a", categories=["p", "other", "gap"], missing="gap", unknown="other")
+    assert both_ways(column, ["p", "new", "NULL", "other"]) == [1, 10, 100, 10]
+    with pytest.raises(NnspecError, match="missing"):
+        Network([Layer([[1, 2]], [0], "identity")], inputs=[Input("a", categories=["p", "q"], unknown="q")])(["NA"])
+
+
+@pytest.fixture
+def modern():
+    """Gives log(a) + 10 b + 100 for p, + 200 for any other label."""
+    inputs = [
+        Input("a", transform="log", range=(1, 10)),
+        Input("b", range=(None, 5), missing=0),
+        Input("c", categories=["p", "other"], unknown="other"),
+    ]
+    net = Network([Layer([[1, 10, 100, 200]], [0], "identity")], inputs=inputs, outputs=["y"])
+    nnspec.save(net, "m.nn.yaml")
+    return net
+
+
+@pytest.mark.usefixtures("modern", "small_blocks")
+def test_rows_outside_a_range_or_with_an_unlisted_label_are_counted():
+    rows = "1,5,p\n10,,other\n" + "1,6,new\n11,7,p\n" * 20 + "x,9,new\n"
+    result = run("eval", "m.nn.yaml", "--on-error", "empty", input="a,b,c\n" + rows)
+    assert result.stdout.split()[3] == "260.0"
+    assert result.stderr.splitlines()[:2] == [
+        "<stdin>: 40 rows have a value outside its input's `range`: 'b' in 40, 'a' in 20 (the first is line 4)",
+        "<stdin>: 20 rows have a label that is not listed, for which `unknown` stands in: 'c' (the first is line 4)",
+    ]
+    assert not run("eval", "m.nn.yaml", input="1,5,p\n10,,other\n").stderr
+
+
+@pytest.mark.parametrize("cell", ["0", "-2.5", "false"])
+def test_a_value_outside_a_transform_is_a_bad_row(modern, cell):
+    text = f"a,b,c\n1,0,p\n{cell},0,p\n"
+    message = run("eval", "m.nn.yaml", input=text).stderr
+    assert message.startswith("<stdin>:3: error[bad-value]: column 'a': ")
+    assert "outside the transform log, which takes values above 0" in message
+    assert run("eval", "m.nn.yaml", "--on-error", "empty", input=text).stdout == 'y\n100.0\n""\n'
+    for call in (modern, modern.trace, modern.gradient):
+        with pytest.raises(NnspecError, match=r"row 2.*'a'.*transform"):
+            call([[1, 0, "p"], [-1, 0, "p"]])
+
+
+def test_an_output_that_its_transform_cannot_give_is_a_bad_row():
+    nnspec.save(Network([Layer([[1]], [0], "identity")], outputs=[nnspec.Output("y", transform="sqrt")]), "m.nn.yaml")
+    assert run("eval", "m.nn.yaml", input="3\n-1\n").stderr.startswith("<stdin>:2: error[non-finite-output]")
+
+
+@pytest.mark.usefixtures("modern")
+@pytest.mark.parametrize("row", ["1,2,p", "1 2 p", "c=p, b=2,A=1", "a=1 b=2 c=p", 'a=1,b=2,c="p"', '1,2,"p"'])
+def test_one_row_from_the_command_line(row):
+    result = run("eval", "m.nn.yaml", "--input", row, "--keep", "c")
+    assert (result.stdout, result.stderr) == ("c,y\np,120.0\n", "")
+    assert run("show", "m.nn.yaml", "--input", row).stdout.endswith("y       120\n")
+
+
+@pytest.mark.usefixtures("modern")
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [
+        ("a=1,c=new", "`unknown` stands in"),
+        ("20,0,p", "outside its input's `range`: 'a'"),
+        ("a=1,cc=p", "no input 'cc'"),
+        ("a=1,a=2,c=p", "given twice"),
+        ("a=1,2,p", "has no name"),
+        ("b=1,c=p", "input 'a': the value is missing"),
+        ("1 2", "takes 3 inputs"),
+    ],
+)
+def test_what_is_said_of_one_row(row, said):
+    for command in ("eval", "show"):
+        assert said in run(command, "m.nn.yaml", "--input", row).stderr
+
+
+def test_a_label_with_an_equals_sign_is_a_value():
+    nnspec.save(Network([Layer([[1, 2]], [0], "identity")], inputs=[Input("a", categories=["a=b", "b"])]), "m.nn.yaml")
+    assert [run("eval", "m.nn.yaml", "--input", row).stdout for row in ("a=b", "a=a=b")] == ["y1\n1.0\n"] * 2
+
+
+@pytest.mark.parametrize(
+    ("values", "hint"), [("0.7 0.7", "0.7,0.7"), ("0.7,0.7", "0.7,0.7"), ("-1 1", ""), ("a=1", "a=1")]
+)
+def test_values_in_place_of_a_table_lead_to_input(models, values, hint):
+    result = run("eval", models["ab"], *values.split())
+    assert (result.exit_code, f"--input {hint}" in result.stderr) == (2, True)

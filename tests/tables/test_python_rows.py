@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from nnspec import Input, Layer, Network, NnspecError
@@ -63,3 +64,52 @@ def test_what_is_no_number(x):
 def test_a_list_inside_a_row():
     with pytest.raises(NnspecError, match="neither one flat row nor a table"):
         NET([[1, 2], [1, [2]]])
+
+
+def with_labels(labels, **settings):
+    """Gives a + 10, 20 or 30 for the label, and + 1000 for a missing one."""
+    inputs = [Input("a"), Input("c", categories=[*labels, *settings.values()], **settings)]
+    return Network([Layer([[1, 10, 20, 30, 1000][: 1 + inputs[1].width]], [0], "identity")], inputs=inputs)
+
+
+TABLES = {
+    "lists": lambda c: [[0.5, cell] for cell in c],
+    "dicts": lambda c: [{"c": cell, "a": 0.5} for cell in c],
+    "arrays": lambda c: {"a": np.full(len(c), 0.5), "c": np.array(c)},
+    "pandas": lambda c: pd.DataFrame({"c": c, "a": 0.5}),
+    "pandas objects": lambda c: pd.DataFrame({"c": c, "a": 0.5}).astype(object),
+    "pandas categories": lambda c: pd.DataFrame({"c": pd.Categorical(c), "a": 0.5}),
+    "polars": lambda c: pl.DataFrame({"c": c, "a": 0.5}),
+    "arrow": lambda c: pa.table({"c": c, "a": [0.5] * len(c)}),
+}
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize(
+    ("labels", "cells", "wrong"),
+    [(["z", "b", "m"], ["m", " Z", "b", "m"], "zz"), ([0, 1, 2], [2, 0, 1, 2], 3), ([7, -3, 5], [5, 7, -3, 5], 8)],
+)
+def test_labels_in_every_kind_of_table(table, labels, cells, wrong):
+    net = with_labels(labels)
+    assert net(table(cells)).ravel().tolist() == [30.5, 10.5, 20.5, 30.5]
+    assert net([0.5, cells[0]]) == net({"a": 0.5, "c": cells[0]}) == 30.5
+    with pytest.raises(NnspecError, match=f"row 5, input 'c': '?{wrong}"):
+        net(table([*cells, wrong]))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in TABLES if kind != "arrays"])
+def test_a_missing_label_in_every_kind_of_table(kind):
+    net = with_labels(["z", "b", "m"], missing="gap")
+    assert net(TABLES[kind](["b", None, "NA"])).ravel().tolist() == [20.5, 1000.5, 1000.5]
+
+
+@pytest.mark.parametrize("cell", [-1, 0.5, 3, np.inf, np.nan])
+def test_a_number_that_is_no_label_is_never_used_as_a_position(cell):
+    for rows in ([[0, 1], [0, cell]], [0, cell]):
+        with pytest.raises(NnspecError, match="input 'c'"):
+            with_labels([0, 1, 2])(np.array(rows, float))
+
+
+def test_the_callers_array_is_left_as_it_was():
+    rows = np.array([[0.5, 7.0]])
+    assert (with_labels([5, 7, 9])(rows).tolist(), rows.tolist()) == ([[20.5]], [[0.5, 7]])

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from nnspec.core.columns import Cell, Input
 from nnspec.core.rows.cells import CellRules
+from nnspec.core.rows.labels import NOT_FOUND, ExactLabels, distinct_texts
 from nnspec.core.rows.matching import ColumnMatcher
 from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.program.arrays import Array, all_finite
 
 _FLOAT64 = np.dtype(np.float64)
+_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 _PLAIN = frozenset({float, int, str, list, tuple, np.ndarray, np.float64, np.float32})
 """Types that have neither names nor a mask, which numpy would drop without a word."""
 
@@ -25,8 +27,13 @@ class RowReader:
     def __init__(self, inputs: Sequence[Input], targets: Sequence[Input] = ()) -> None:
         self.rules = CellRules(inputs, targets)
         self._inputs = self.rules.columns
-        self._categories = self.rules.categories
-        self._plain_row = None if self._categories else (len(self._inputs),)
+        self._labels = {index: ExactLabels(self._inputs[index].categories) for index in self.rules.categories}
+        self._row_shape, self._names = (len(self._inputs),), [column.name for column in self._inputs]
+        self._floats_will_do = all(labels.are_numbers for labels in self._labels.values())
+        self._lookups = [(index, labels.positions) for index, labels in self._labels.items()]
+        # Labels that count up from 0 are their own positions.
+        count_up = all(labels.count_up for labels in self._labels.values())
+        self._counts = np.array([[self._inputs[index].width] for index in self._labels]) if count_up else None
 
     def read(self, x: Any) -> Array:
         """Checked cells for a row or rows: lists, arrays, or anything with named columns."""
@@ -37,22 +44,53 @@ class RowReader:
 
     def unchecked(self, x: Any) -> Array:
         """Cells that may still be infinite, or missing where they must not be."""
-        if type(x) is np.ndarray and x.shape == self._plain_row and x.dtype is _FLOAT64:
-            return x
+        if type(x) is np.ndarray and x.shape == self._row_shape:
+            if x.dtype is _FLOAT64 and not self._labels:
+                return x
+            if x.dtype.kind in "fiubOU" and (row := self._plain_row(x.tolist())) is not None:
+                return row
+        elif type(x) in (list, tuple, dict) and (row := self._plain_row(x)) is not None:
+            return row
+        return self._any_rows(x)
+
+    def _plain_row(self, x: Any) -> Array | None:
+        """The quick way for one row of plain numbers and exact labels. None for anything else."""
+        try:
+            if type(x) is dict:
+                row = [x[name] for name in self._names]
+            elif len(x) == len(self._names):
+                row = list(x)
+            else:
+                return None
+            for index, positions in self._lookups:
+                row[index] = positions[row[index]]
+            return np.array(row, _FLOAT64) if _NUMBERS.issuperset(map(type, row)) else None
+        except (KeyError, TypeError, OverflowError):
+            return None
+
+    def _any_rows(self, x: Any) -> Array:
         table = x
         if type(x) is not np.ndarray or x.dtype.kind in "OV":
             picker = _Picker(self._inputs)
             columns = None if type(x) in (list, tuple) else picker.columns(x)
             table = self._as_array(x, picker) if columns is None else None
             for note in picker.notes():
-                warnings.warn(note, stacklevel=3)
+                warnings.warn(note, stacklevel=4)
             if columns is not None:
                 return self._from_columns(columns)
         if not 0 < table.ndim < 3 or table.shape[-1] != len(self._inputs):
             raise self._wrong_size(table.shape)
-        if self._categories or (table.dtype is not _FLOAT64 and table.dtype.kind not in "fiub"):
+        if table.dtype.kind not in "fiub" or (self._labels and not self._holds_positions(table)):
             return self._from_columns([table[..., i] for i in range(len(self._inputs))])
         return table if table.dtype in (_FLOAT64, np.float32) else table.astype(np.float64)
+
+    def _holds_positions(self, table: NDArray[Any]) -> bool:
+        """Whether every category's cell is its position already, so that the table can be used as it is."""
+        if self._counts is None:
+            return False
+        cells = np.atleast_2d(table).T[list(self._labels)]
+        is_whole = cells.dtype.kind != "f" or (np.floor(cells) == cells).all()
+        return bool(is_whole and cells.min(initial=0) >= 0 and (cells < self._counts).all())
 
     def check(self, cells: Array) -> None:
         rows = np.atleast_2d(cells)
@@ -72,6 +110,8 @@ class RowReader:
         if isinstance(x, list | tuple) and not _PLAIN.issuperset(map(type, x)):
             x = [picker.columns(row) or _unmasked(row) for row in x]
         try:
+            if type(x) is list and not self._floats_will_do and (table := np.array(x, dtype=object)).ndim == 2:
+                return table
             table = np.asarray(x if type(x) is list else _unmasked(x))
         except ValueError:
             for number, row in enumerate(x, 1):
@@ -83,29 +123,45 @@ class RowReader:
         if columns := picker.columns(table):  # A structured array.
             return np.stack([column.astype(object) for column in columns], axis=-1)
         # numpy turns numbers beside text into text, and large integer labels beside floats into floats.
-        return np.array(x, dtype=object) if table.dtype.kind in "US" or self._categories else table
+        return np.array(x, dtype=object) if table.dtype.kind in "US" or not self._floats_will_do else table
 
     def _from_columns(self, columns: Sequence[Any]) -> Array:
-        arrays = [np.asarray(_unmasked(c), dtype=object if isinstance(c, list | tuple) else None) for c in columns]
-        if len({array.shape for array in arrays}) > 1 or arrays[0].ndim > 1:
+        converted = [self._column(index, column) for index, column in enumerate(columns)]
+        if len({cells.shape for cells in converted}) > 1:
             raise error("input-size", "the columns must be flat and equally long")
-        cells = np.empty((len(arrays), *arrays[0].shape))
-        for index, array in enumerate(arrays):
-            if index not in self._categories and array.dtype.kind in "fiub":
-                cells[index] = array
-            else:
-                # `tolist` would turn a time in nanoseconds into an integer.
-                values = list(array.ravel()) if array.dtype.kind in "mM" else array.ravel().tolist()
-                cells[index] = np.reshape(self._convert(index, values), array.shape)
-        return cells.T
+        return np.array(converted, _FLOAT64).T
 
-    def _convert(self, index: int, values: list[Any]) -> list[float]:
+    def _column(self, index: int, column: Any) -> NDArray[Any]:
+        if distinct := distinct_texts(column):
+            values, rows = distinct
+            read = [self.rules.read(index, value) for value in values]
+            if None not in read:
+                return np.array(read, _FLOAT64)[rows.astype(np.intp, copy=False)]
+        array = np.asarray(_unmasked(column), dtype=object if isinstance(column, list | tuple) else None)
+        if array.ndim > 1:
+            raise error("input-size", "the columns must be flat and equally long")
+        flat = np.atleast_1d(array)
+        if index in self._labels:
+            cells = self._labels[index].find(flat)
+            others = np.flatnonzero(cells == NOT_FOUND)
+        elif array.dtype.kind in "fiub":
+            return array
+        elif array.dtype.kind == "O" and set(map(type, flat)) == {float}:
+            return array.astype(_FLOAT64)
+        else:
+            cells, others = np.empty(len(flat)), np.arange(len(flat))
+        if len(others):
+            cells[others] = self._one_by_one(index, flat[others], others)
+        return cells.reshape(array.shape)
+
+    def _one_by_one(self, index: int, array: NDArray[Any], rows: NDArray[np.intp]) -> list[float]:
         known: dict[str, float] = {}
-        cells = []
-        for row, value in enumerate(values):
+        cells: list[float] = []
+        # `tolist` would turn a time in nanoseconds into an integer.
+        for value in array if array.dtype.kind in "mM" else array.tolist():
             cell = known.get(value) if type(value) is str else None
             if cell is None and (cell := self.rules.read(index, value)) is None:
-                raise self._refusal(row, index, value)
+                raise self._refusal(int(rows[len(cells)]), index, value)
             if type(value) is str:
                 known[value] = cell
             cells.append(cell)

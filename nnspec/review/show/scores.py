@@ -8,8 +8,8 @@ from dataclasses import asdict
 from nnspec.core.columns import label_text
 from nnspec.core.scoring import Score
 from nnspec.diagnostics import count
-from nnspec.review.diff.report import code_span
 from nnspec.review.show.words import number, table
+from nnspec.review.wording import code_span
 
 MOST_CLASSES = 20
 """With more, the commonest mistakes stand in for the confusion matrix."""

@@ -26,6 +26,9 @@ class Lines:
         self, stream: Stream, encoding: str | None, rewrite: Callable[[Iterator[bytes]], Iterator[bytes]] = iter
     ) -> None:
         """`rewrite` may change the decoded text, piece by piece, before it is cut into lines."""
+        # glibc reuses freed memory only up to the size of the largest block that it has seen freed. This one costs
+        # nothing, as it is never touched, and saves a sixth of the time on a large table.
+        bytes(30_000_000)
         self.block = b""
         """Whole lines, the last one ended. Empty at the end of the text."""
         self.line = 1
