@@ -180,9 +180,10 @@ def test_the_bytes_do_not_depend_on_locale_hash_seed_or_folder(houses, options):
     assert other.stdout == run("show", houses, *options).stdout
 
 
-def test_the_picture_in_the_docs_is_current():
-    """To renew it: nnspec show models/iris.nn.yaml -o docs/iris.svg"""
-    assert run("show", MODELS / "iris.nn.yaml", "-o", "-").stdout == (ROOT / "docs/iris.svg").read_text("utf-8")
+@pytest.mark.parametrize("name", ["iris", "friction"])
+def test_the_pictures_in_the_docs_are_current(name):
+    """To renew one: nnspec show models/iris.nn.yaml -o docs/iris.svg"""
+    assert run("show", MODELS / f"{name}.nn.yaml", "-o", "-").stdout == (ROOT / f"docs/{name}.svg").read_text("utf-8")
 
 
 def test_names_cannot_drive_the_terminal():
@@ -220,8 +221,8 @@ def test_sources_and_the_newer_keys():
         Layer(np.ones((3, 3)), None, "relu", "block"),
         Layer(np.ones((3, 2)), None, "identity", sources=["inputs", "block"], wiring="one_to_one"),
     ]
-    inputs = [Input("a", range=(1, None), transform="log"), Input("b", categories=[False, True], unknown=False)]
+    inputs = [Input("a", range=(1, None), transform="log"), Input("b", categories=[7, 8], unknown=8)]
     shown = summarise(Network(layers, inputs=inputs, classes=["p", "q", "r"], winner="smallest"))
     assert "\noutput  inputs, block (one_to_one)        3" in shown
-    assert "a      range 1 to inf, transform log\nb      categories false, true, unknown false\n" in shown
+    assert "a      range 1 to inf, transform log\nb      categories 7, 8, unknown 8\n" in shown
     assert "(the smallest output wins)" in shown

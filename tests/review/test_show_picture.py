@@ -1,7 +1,7 @@
 """The picture, read back from its SVG."""
 
 import re
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -253,7 +253,7 @@ def test_a_residual_block_has_an_arrow_a_plus_and_parallel_lines():
 
 def test_arrows_of_layers_that_are_left_out_end_at_the_gap():
     found = arrows(picture(residual(64, 40), [1, 1]))
-    assert found == [("sum0", "sum1"), ("sum1", "sum2"), ("sum2", None), ("sum38", "sum39"), ("sum39", "sum40")]
+    assert found == list(pairwise(["sum0", "sum1", "sum2", None, "sum38", "sum39", "sum40"]))
 
 
 def test_a_branch_has_no_lines_from_a_neighbour_that_it_does_not_read():
@@ -269,7 +269,7 @@ def test_a_branch_has_no_lines_from_a_neighbour_that_it_does_not_read():
 
 @pytest.mark.parametrize("seed", range(15))
 def test_any_graph_is_drawn(seed):
-    net, draw_cells = random_graph(seed)
+    net, draw_cells = random_graph(seed, ["tanh", "relu", "layer_norm"])
     root = picture(net, list(net.reader.raw_row(draw_cells(1)[0])))
     assert {layer.name for layer in net.layers} <= set(texts(root))
 
