@@ -156,6 +156,8 @@ def shorten(text: str, length: int = 60) -> str:
 
 def quote(value: object) -> str:
     """A user's value, as messages show it."""
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"'{shorten(value)}'" if isinstance(value, str) else shorten(str(value))
 
 
