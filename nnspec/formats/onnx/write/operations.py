@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import groupby
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from nnspec.core.network import Network
 from nnspec.formats.onnx.write.graph import Graph, Tensor
-from nnspec.program.arrays import Array
 from nnspec.program.operations import (
-    OPERATORS,
     Apply,
     Arithmetic,
     Clip,
@@ -63,8 +60,17 @@ class NetworkGraph(Graph):
         return self.constant(op.weights, f"{layer}.weights"), self.constant(op.thresholds, f"{layer}.thresholds")
 
 
-def _compact(constants: Array) -> Any:
-    return constants[0] if (constants == constants[0]).all() else constants
+def _fill(g: NetworkGraph, op: Fill, x: Tensor) -> Tensor:
+    return g.node("Where", g.node("IsNaN", x), op.fills, x)
+
+
+def _arithmetic(g: NetworkGraph, op: Arithmetic, x: Tensor) -> Tensor:
+    alike = (op.constants == op.constants[0]).all()
+    return x.operate(op.symbol, x, op.constants[0] if alike else op.constants)
+
+
+def _gather(g: NetworkGraph, op: Gather, x: Tensor) -> Tensor:
+    return g.columns(x, op.positions)
 
 
 def _clip(g: NetworkGraph, op: Clip, x: Tensor) -> Tensor:
@@ -109,13 +115,13 @@ def spell(g: Graph, op: Apply, x: Tensor) -> Tensor:
 
 
 _HANDLERS: dict[type, Callable[..., Tensor]] = {
-    Fill: lambda g, op, x: g.where(g.node("IsNaN", x), op.fills, x),
+    Fill: _fill,
     Clip: _clip,
-    Arithmetic: lambda g, op, x: OPERATORS[op.symbol](x, _compact(op.constants)),
+    Arithmetic: _arithmetic,
     OneHot: _one_hot,
     Dense: _dense,
     OneToOne: lambda g, op, *sources: _sum_in_order(g, op, sources),
     Apply: spell,
-    Gather: lambda g, op, x: g.columns(x, op.positions),
+    Gather: _gather,
     Concatenate: lambda g, op, *sources: g.node("Concat", *sources, axis=1),
 }
