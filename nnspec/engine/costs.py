@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from nnspec.program.buffers import assign_buffers
 from nnspec.program.operations import Apply, Dense, OneToOne, Program
@@ -14,7 +15,7 @@ from nnspec.program.operations import Apply, Dense, OneToOne, Program
 _NUMPY_BLOCK_VALUES = 2**16
 _MOST_COMPILED_VALUES = 2**16
 """Held at once for a row. Past this, a block would take tens of megabytes and gain nothing over numpy."""
-_WORTH_A_THREAD = 150e-6
+_WORTH_THREADS = 300e-6
 _LONGEST_BLOCK = 1e-3
 """Short blocks share the work out evenly, and let Ctrl-C through."""
 
@@ -32,10 +33,13 @@ class Costs:
     def numpy(self, rows: float) -> float:
         return self.numpy_call + rows * self.numpy_row
 
+    @cached_property
+    def rows_for_threads(self) -> float:
+        return _WORTH_THREADS / self.compiled_row
+
     def compiled_block(self, rows: int, multiple: int) -> int:
         """How many rows a thread takes at a time."""
-        seconds = rows * self.compiled_row
-        blocks = max(4, seconds / _LONGEST_BLOCK) if seconds > 2 * _WORTH_A_THREAD else 1
+        blocks = max(4, rows * self.compiled_row / _LONGEST_BLOCK)
         return math.ceil(rows / blocks / multiple) * multiple
 
 

@@ -17,7 +17,9 @@ from nnspec.program.operations import Program
 if TYPE_CHECKING:
     from nnspec.engine.compiled.kernel import Kernel, Layout
 
-_FLOAT64 = np.dtype(np.float64)
+_FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+_FEW_ROWS = 10
+"""Up to here, one row at a time is quicker than a block that is mostly empty."""
 _PATIENCE = 1 / 8
 """Calls that have cost this share of compiling are taken as a sign that many more will come."""
 
@@ -53,7 +55,9 @@ class Evaluator:
         """The outputs, and whether they and the cells are surely all finite, but for cells that may be missing."""
         if cells.ndim == 1:
             return self._run_row(cells)
-        return self._run_rows(cells, self._repays_compiling(cells))
+        if not self._repays_compiling(cells):
+            return self._run_rows(cells, None)
+        return self._run_rows(cells, "one row" if len(cells) <= _FEW_ROWS else _layout(cells))
 
     def for_table(self, rows: float) -> Callable[[Array], Array]:
         """`run`, for the blocks of a table of about this many rows.
@@ -61,7 +65,7 @@ class Evaluator:
         One engine takes all blocks, so that the last digits do not depend on the order in which threads get to them.
         """
         compiled = self._costs.numpy(rows) > self._costs.compiling
-        return lambda cells: self._run_rows(cells, compiled)[0]
+        return lambda cells: self._run_rows(cells, _layout(cells) if compiled else None)[0]
 
     @np.errstate(all="ignore")
     def trace(self, cells: Array) -> tuple[Array, list[LayerTrace]]:
@@ -89,14 +93,14 @@ class Evaluator:
         outputs = self._reference.run(cells)[-1].astype(self._dtype, copy=False)
         return outputs, all_finite(cells) and all_finite(outputs)
 
-    def _run_rows(self, cells: Array, compiled: bool) -> tuple[Array, bool]:
+    def _run_rows(self, cells: Array, layout: Layout | None) -> tuple[Array, bool]:
+        """Without a layout to compile for, with numpy."""
         rows = len(cells)
         outputs = np.empty((rows, self._program.operations[-1].width), self._dtype)
-        layout: Layout = "by column" if cells.strides[0] < cells.strides[1] else "by row"
-        if compiled and (kernel := self._kernel(layout, cells.dtype if cells.dtype == np.float32 else _FLOAT64)):
-            size = self._costs.compiled_block(rows, kernel.variant.rows)
-            if size >= rows:
+        if layout and (kernel := self._kernel(layout, cells.dtype if cells.dtype == _FLOAT32 else _FLOAT64)):
+            if rows < self._costs.rows_for_threads:
                 return outputs, kernel.run_rows(cells, outputs)
+            size = self._costs.compiled_block(rows, kernel.variant.rows)
             return outputs, threads.share_out(
                 lambda block: kernel.run_rows(cells[block], outputs[block]), rows, size, False
             )
@@ -116,3 +120,7 @@ class Evaluator:
             variant = processor and kernel.Variant(layout, cells, np.dtype(self._dtype), processor)
             self._kernels[layout, cells] = kernel.Kernel(self._program, variant) if variant else None
         return self._kernels[layout, cells]
+
+
+def _layout(cells: Array) -> Layout:
+    return "by column" if cells.strides[0] < cells.strides[1] else "by row"

@@ -101,4 +101,3 @@ HANDLERS: dict[type, Callable[..., Array]] = {
     Gather: lambda _, op, x: x[..., op.positions],
     Concatenate: lambda _, op, *sources: np.concatenate(sources, axis=-1),
 }
-_HANDLERS = HANDLERS

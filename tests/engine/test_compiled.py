@@ -56,13 +56,14 @@ def test_generated_models_agree_with_the_reference(seed, guarded):
         np.testing.assert_allclose(run_compiled(net, cells, layout, "float32", processor), want, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS[:2])
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("given", "dtype"), [("f8", "f8"), ("f4", "f8"), ("f4", "f4"), ("f8", "f4")])
-def test_every_number_of_rows_in_any_arrangement(layout, given, dtype, guarded):
+def test_every_number_of_rows_in_any_arrangement(layout, given, dtype, guarded, monkeypatch):
+    monkeypatch.setattr(kernel, "_COPIED_VALUES", 0 if given == dtype else 200)
     net = random_network((3, 7, 2))
     compiled = Kernel(net.program, Variant(layout, np.dtype(given), np.dtype(dtype), HOST))
     numbers = np.random.default_rng(0).normal(size=(400, 7)).astype(given)
-    for rows in range(2 * compiled.variant.rows + 2):
+    for rows in range(2 * compiled.variant.lanes + 2):
         plain = numbers[:rows, :3].copy()
         misaligned = np.frombuffer(b"?" + plain.tobytes(), given, offset=1).reshape(rows, 3)  # It is read-only too.
         arrangements = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,10 +18,14 @@ from nnspec.program.buffers import assign_buffers
 from nnspec.program.operations import Fill, Program, handler
 
 Layout = Literal["one row", "by row", "by column"]
-"""How the cells lie in memory. By column, each column's cells are side by side, and the columns may be far apart."""
+"""One row at a time, or blocks of cells that lie in memory by row or by column. Columns may be far apart."""
 
 _ELEMENTS = {np.dtype(np.float64): "double", np.dtype(np.float32): "float"}
 _CACHE_LINE = 64
+_COPIED_VALUES = 4096
+"""Copying this many takes less time than asking numpy for the addresses of the caller's arrays."""
+_ROWS = 2
+"""The place of the number of rows in a job."""
 _FLAG = Type("i8")
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 
@@ -35,12 +39,12 @@ class Variant:
     arithmetic: np.dtype[Any]
     processor: Processor
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """A tile's sums take three quarters of the registers."""
         return self.processor.registers // 8 * self.processor.vector_bytes // self.arithmetic.itemsize
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return 1 if self.layout == "one row" else self.lanes
 
@@ -65,9 +69,10 @@ class Kernel:
             space = self._idle.pop()
         except IndexError:
             space = self._workspace()
-        space.cells[...] = cells
+        space.first_cells[...] = cells
+        space.job[_ROWS] = 1
         finite = space.call()
-        outputs = space.outputs.copy()
+        outputs = space.first_outputs.copy()
         self._idle.append(space)
         return outputs, finite
 
@@ -78,47 +83,57 @@ class Kernel:
             raise ValueError("the arrays do not fit the program")
         if outputs.dtype != variant.arithmetic or not (outputs.flags.c_contiguous and outputs.flags.writeable):
             raise ValueError("the outputs cannot be written in place")
+        if not rows:
+            return True
         try:
             space = self._idle.pop()
         except IndexError:
             space = self._workspace()
-        if rows >= variant.rows:
-            if cells.dtype != variant.cells or layout_of(cells) != variant.layout:
-                cells = np.array(cells, variant.cells, order="C" if variant.layout == "by row" else "F")
-            finite = space.call_on(cells, outputs)
-        elif rows:  # Too few for a block, so the first row fills the rest.
-            space.cells[:rows], space.cells[rows:] = cells, cells[0]
-            finite = space.call_on(space.cells, space.outputs)
+        if rows <= len(space.cells):
+            space.cells[:rows] = cells
+            if rows < variant.rows:  # Too few for a block, so the first row fills the rest.
+                space.cells[rows : variant.rows] = cells[0]
+            space.job[_ROWS] = max(rows, variant.rows)
+            finite = bool(space.call())
             outputs[...] = space.outputs[:rows]
         else:
-            finite = True
+            by_column = variant.layout == "by column"
+            is_ready = cells.strides[0] == cells.itemsize if by_column else cells.flags.c_contiguous
+            if cells.dtype != variant.cells or not is_ready:
+                cells = np.array(cells, variant.cells, order="F" if by_column else "C")
+            finite = space.call_on(cells, outputs)
         self._idle.append(space)
         return finite
 
     def _workspace(self) -> _Workspace:
-        rows = () if self.variant.layout == "one row" else (self.variant.rows,)
-        cells = np.zeros((*rows, self._inputs), self.variant.cells, "F" if self.variant.layout == "by column" else "C")
-        outputs = np.zeros((*rows, self._outputs), self.variant.arithmetic)
+        variant = self.variant
+        rows = max(variant.rows, _COPIED_VALUES // (self._inputs + self._outputs))
+        cells = np.zeros((rows, self._inputs), variant.cells, "F" if variant.layout == "by column" else "C")
+        outputs = np.zeros((rows, self._outputs), variant.arithmetic)
         return _Workspace(self._function, cells, outputs, self._constants, aligned(self._scratch_bytes))
 
 
 class _Workspace:
-    """Memory for one thread. The function's one argument is the address of `_job`, which makes a call cheap."""
+    """Memory for one thread. The function's one argument is the address of `job`, which makes a call cheap."""
 
     def __init__(self, function: Any, cells: Array, outputs: Array, *memory: NDArray[np.uint8]) -> None:
         self.cells, self.outputs, self._memory = cells, outputs, memory
-        self._job = (ctypes.c_int64 * 6)(cells.ctypes.data, outputs.ctypes.data, 1, 0, *(m.ctypes.data for m in memory))
-        self.call = partial(function, ctypes.c_void_p(ctypes.addressof(self._job)))
+        self.first_cells, self.first_outputs = cells[0], outputs[0]
+        self._own = _describe(cells, outputs)
+        self.job = (ctypes.c_int64 * 6)(*self._own, *(array.ctypes.data for array in memory))
+        self.call = partial(function, ctypes.c_void_p(ctypes.addressof(self.job)))
+        """Runs on the workspace's own cells and outputs."""
 
     def call_on(self, cells: Array, outputs: Array) -> bool:
-        self._job[:4] = [cells.ctypes.data, outputs.ctypes.data, len(cells), cells.strides[1]]
-        return bool(self.call())
+        self.job[:4] = _describe(cells, outputs)
+        finite = bool(self.call())
+        self.job[:4] = self._own
+        return finite
 
 
-def layout_of(cells: Array) -> Layout | None:
-    if cells.flags.c_contiguous:
-        return "by row"
-    return "by column" if cells.strides[0] == cells.itemsize else None
+def _describe(cells: Array, outputs: Array) -> list[Any]:
+    """The start of a job. The addresses of the constants and of the scratch space follow."""
+    return [cells.ctypes.data, outputs.ctypes.data, len(cells), cells.strides[1]]
 
 
 def aligned(size: int) -> NDArray[np.uint8]:
