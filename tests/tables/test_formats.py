@@ -171,6 +171,13 @@ def test_booleans_and_missing_values_in_every_format(outputs):
     assert outputs(xlsx(["a", "b"], [1, 2], [None, None], [3, 4]), "--on-error", "empty") == [21, None, 43]
 
 
+def test_json_with_nulls_and_words_takes_the_quick_route(monkeypatch, outputs):
+    assert outputs('{"a": null, "b": 1}\n{"A": 2, "b": null}\n', model="optional") == [17, 82]
+    monkeypatch.delattr("nnspec.tables.read.json_rows.JsonTable._line_by_line")
+    rows = [{"a": a, "b": 0} for a in (True, None, "NA", 0.1 + 0.2, 1e-300, 10**17 + 16)]
+    assert outputs(json.dumps(rows), model="optional") == [1, 7, 7, 0.1 + 0.2, 1e-300, 10**17 + 16]
+
+
 def test_read_cells(models):
     net = nnspec.load(models["colour"])
     Path("in").write_text("colour,a\nblue,5\n")

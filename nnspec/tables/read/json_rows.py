@@ -27,6 +27,7 @@ from nnspec.tables.read.table import POLARS_FAILURES, Batch, Request, Selection,
 _BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*"
 JSON_START = _BOM + rb"""(?:\{[\s\0]*["}']|\[[\s\0]*(?:[-0-9"{\[\]nN]|true|false))"""
 _ARRAY_START = _BOM + rb"\[[\s\0]*[{\[\]]"
+_NULL = re.compile(rb'": ?null')
 _MOST_VALUES = 10 * limits.TABLE_COLUMNS
 _ROW_A_LINE = "JSON Lines has a line for each row, with one whole object on it"
 
@@ -63,6 +64,9 @@ class JsonTable:
             self.header = list(dict.fromkeys(key for row in rows if isinstance(row, _Object) for key, _ in row))
         self.width = len(rows[0] if self.header is None else self.header)
         check_width(self.width)
+        # Polars cannot read true or "NA" as a number, so a column that has shown one is read as text.
+        pairs = (pair for row in rows if isinstance(row, _Object) for pair in row)
+        self._has_words = {key for key, value in pairs if type(value) in (bool, str) and self._decimal == "."}
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         text = self._text
@@ -76,15 +80,15 @@ class JsonTable:
         if header is None or occurrences(data, "{") != lines or _keys(data) != lines * len(header):
             return None
         schema: dict[str, Any] = dict.fromkeys(header, pl.String)
-        schema |= {
-            header[at]: pl.Float64 for at, c in zip(selection.columns, self._columns, strict=True) if not c.categories
-        }
+        numeric = {header[at] for at, c in zip(selection.columns, self._columns, strict=True) if not c.categories}
+        schema |= dict.fromkeys(numeric - self._has_words, pl.Float64)
         try:
             frame = pl.read_ndjson(data, schema=schema)
         except POLARS_FAILURES:
             return None
-        # With the count of keys right, and each key in each row, no row has a key twice.
-        if frame.height != lines or any(column.null_count() for column in frame):
+        # With the count of keys right, and each key in each row, no row has a key twice. An absent key gives a null.
+        nulls = sum(column.null_count() for column in frame)
+        if frame.height != lines or (nulls and nulls != len(_NULL.findall(data))):
             return None
         kept = [_source_text(data, header[at]) for at in selection.kept]
         if any(len(column) != lines or column.null_count() for column in kept):
