@@ -213,7 +213,7 @@ class Builder:
         if float32 and not narrow:
             notes.append("the precision is float64, because the new numbers do not fit float32")
         self.kept = columns.kept
-        settings |= {"inputs": list(columns.inputs.values()), "outputs": outputs.finished(ends, scalings, output_names)}
+        settings |= {"inputs": columns.inputs, "outputs": outputs.finished(ends, scalings, output_names)}
         return Network(layers, precision="float32" if narrow else "float64", **settings), tuple(notes)
 
     def _layer(

@@ -41,12 +41,16 @@ class Scaling(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        return bool(np.all((self.factor == 1) & (self.shift == 0)))
+        plain = (self.factor == 1) & (self.shift == 0)
+        return plain if isinstance(plain, bool) else bool(plain.all())
 
     @property
     def invertible(self) -> Any:
         """For each value, whether the line can be undone."""
         return (abs(self.scale) < np.inf) & (abs(self.offset) < np.inf) & (self.scale != 0)
+
+
+_PLAIN = np.array(Scaling())[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ class Value:
 
     @classmethod
     def of(cls, units: Positions) -> Value:
-        return cls(units, np.broadcast_to(np.array(Scaling())[:, None], (4, len(units))))
+        return cls(units, _PLAIN.repeat(len(units), axis=1))
 
     @classmethod
     def joined(cls, values: Sequence[Value]) -> Value:
@@ -77,6 +81,8 @@ class Value:
         return Scaling(*self.lines)
 
     def each_scaling(self) -> list[Scaling]:
+        if len(self) > 1 and (self.lines == self.lines[:, :1]).all():
+            return self[0].each_scaling() * len(self)
         return list(map(Scaling._make, self.lines.T.tolist()))
 
     def scaled(self, scaling: Scaling) -> Value:
@@ -137,6 +143,9 @@ class Graph:
     def parts(self, x: Value) -> list[Part]:
         """In the order of their first values."""
         owners = np.frombuffer(self._owners, np.intc)[x.units]
+        if len(x) == 1 or (len(x) and (owners == owners[0]).all()):
+            step = self.steps[owners[0]]
+            return [Part(step, np.arange(len(x)), x.units - step.start)]
         order = np.argsort(owners, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(x) else []
         steps = [(self.steps[owners[where[0]]], where) for where in sorted(groups, key=lambda where: where[0])]

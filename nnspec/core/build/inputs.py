@@ -16,6 +16,7 @@ from nnspec.program.arrays import Array
 
 Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
+_RAW, _PLAIN = Input(), Scaling()
 _UNLIKE_ANY_VALUE = "treats a missing cell unlike any of its column's values"
 
 
@@ -167,16 +168,22 @@ class Columns:
         for reading in read:
             by_column.setdefault(reading[0].column, []).append(reading)
         self.kept = [column for group in groups if any(c in by_column for c in group) for column in group]
-        self.inputs: dict[int, Input] = {}
+        self._settled: dict[int, Input] = {}
+        """Only the columns that have a name or a setting."""
         self._lines: dict[int, Scaling] = {}
         self._neurons: dict[tuple[int, Label | None], int] = {}
         for column in self.kept:
-            uses = by_column.get(column) or [(Feature(column), Scaling())]
-            self._lines[column] = line = uses[0][1] if uses[0][1].invertible else Scaling()
-            name = names[column] or f"x{len(self.inputs) + 1}"
-            self.inputs[column] = settled(name, [feature for feature, _ in uses], line, ranges.get(column, UNBOUNDED))
-            for label in self.inputs[column].categories or [None]:
+            uses = by_column.get(column) or [(Feature(column), _PLAIN)]
+            self._lines[column] = line = uses[0][1] if uses[0][1].invertible else _PLAIN
+            if names[column] or column in ranges or uses != [(Feature(column), _PLAIN)]:
+                name, features = names[column] or f"x{len(self._lines)}", [feature for feature, _ in uses]
+                self._settled[column] = settled(name, features, line, ranges.get(column, UNBOUNDED))
+            for label in self._settled.get(column, _RAW).categories or [None]:
                 self._neurons[column, label] = len(self._neurons)
+
+    @property
+    def inputs(self) -> list[Input] | None:
+        return [self._settled.get(column, _RAW) for column in self.kept] if self._settled else None
 
     @property
     def width(self) -> int:
@@ -189,11 +196,11 @@ class Columns:
             label = feature.encoding.categories[feature.category]
             return self._neurons[feature.column, label], _indicating(reading, np.asarray)[1], UNBOUNDED
         taken, bounds = self._lines[feature.column], UNBOUNDED
-        if feature.clip != self.inputs[feature.column].bounds and line.invertible:
+        if feature.clip != self._settled.get(feature.column, _RAW).bounds and line.invertible:
             first, second = (feature.at(line, end) for end in UNBOUNDED)
             bounds = min(first, second), max(first, second)
         if line == taken:
-            line = Scaling()
+            line = _PLAIN
         elif line.invertible:
             line = Scaling.multiplying(taken.scale / line.scale, (taken.offset - line.offset) / line.scale)
         else:
