@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from sklearn import compose, decomposition, ensemble, feature_selection, linear_model, model_selection
 from sklearn import preprocessing as pre
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
@@ -96,6 +99,11 @@ ENCODERS = {
     "most frequent": [SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder(handle_unknown="ignore")],
     "ordinal": [pre.OrdinalEncoder(**ORDINAL)],
     "ordinal, infrequent": [pre.OrdinalEncoder(min_frequency=15, **ORDINAL)],
+    "ordinal, then imputed": [
+        pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan),
+        SimpleImputer(),
+    ],
+    "ordinal, then transformed": [pre.OrdinalEncoder(**ORDINAL), pre.MinMaxScaler(), pre.PowerTransformer()],
     "target": [pre.TargetEncoder(target_type="continuous")],
 }
 
@@ -123,6 +131,7 @@ def logarithm(function):
 
 REGRESSORS = {
     "strict one-hot": encoded(pre.OneHotEncoder(drop="if_binary", min_frequency=5)),
+    "ordinal, then imputed": make_pipeline(on(["plan"], pre.OrdinalEncoder(), SimpleImputer()), regressor()),
     "strict ordinal": make_pipeline(on(["town", "floor"], pre.OrdinalEncoder()), regressor()),
     **{function.__name__: logarithm(function) for function in (np.log, np.log10, np.log2, np.log1p, np.sqrt)},
     "yeo-johnson": make_pipeline(on([*NUMBERS, "age"], pre.PowerTransformer(), SimpleImputer()), regressor()),
@@ -148,6 +157,9 @@ REGRESSORS = {
     "root target": with_target(func=np.sqrt, inverse_func=np.square),
     "box-cox target": with_target(transformer=pre.PowerTransformer("box-cox")),
     "vote": scaled(ensemble.VotingRegressor([("a", regressor()), ("b", linear_model.Ridge())], weights=[1, 3])),
+    "stack": scaled(ensemble.StackingRegressor([("a", regressor())], passthrough=True, cv=2)),
+    "partial least squares": make_pipeline(on(NUMBERS, "passthrough"), PLSRegression(2)),
+    "elimination": scaled(feature_selection.RFE(linear_model.Ridge(), n_features_to_select=2)),
     "bagging": scaled(ensemble.BaggingRegressor(regressor(), 3, max_features=2, random_state=0)),
 }
 
@@ -167,6 +179,9 @@ CLASSIFIERS = {
     "margin": scaled(LinearSVC()),
     "ridge": scaled(linear_model.RidgeClassifier()),
     "discriminant": scaled(LinearDiscriminantAnalysis()),
+    "one against the rest": scaled(OneVsRestClassifier(classifier())),
+    "calibrated": CalibratedClassifierCV(scaled(classifier()), cv=2),
+    "calibrated once": scaled(CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2, ensemble=False)),
     "discriminant as a step": scaled(LinearDiscriminantAnalysis(), classifier()),
     "vote": scaled(
         ensemble.VotingClassifier([("a", classifier()), ("b", linear_model.LogisticRegression())], voting="soft")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.build import Builder
+from nnspec.core.build import Builder, Value
 from nnspec.core.columns import Label
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error
@@ -25,6 +25,8 @@ class Conversion:
     """For an input column, what its steps take for a missing value, if that is not NaN."""
     made_up_labels: dict[tuple[int, Label], Any] = field(default_factory=dict)
     """For an input column and a category that only nnspec has, a raw value that belongs to it."""
+    lookups: dict[int, tuple[Any, Value, list[Any], Array]] = field(default_factory=dict)
+    """For each unit that is the code of a label: the encoder, the column, the labels and the codes."""
     float32: bool = False
 
 

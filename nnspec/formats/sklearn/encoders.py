@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,12 @@ def one_hot(job: Conversion, step: Any, x: Value) -> Value:
 
 def ordinal(job: Conversion, step: Any, x: Value) -> Value:
     encoded = []
-    unknown = step.unknown_value if step.handle_unknown == "use_encoded_value" else np.nan
+    unknown = step.unknown_value if step.handle_unknown == "use_encoded_value" else []
     for index, categories in enumerate(step.categories_):
         labels = categories.tolist()
         is_nan = [label != label for label in labels]  # None is an ordinary category to this encoder.
         codes = np.where(is_nan, step.encoded_missing_value, _codes(step, index)[0])
-        kept = np.isfinite(codes)  # A NaN that is passed on makes the estimator fail, as an empty cell does nnspec.
-        if not kept.all() and unknown == unknown:
-            raise refusal(step, "passes missing values on, but encodes unknown ones", "set its encoded_missing_value")
-        rows = np.append(codes[kept], unknown) if unknown == unknown else codes[kept]
-        encoded.append(_looked_up(job, step, x[index], categories[kept].tolist(), rows[None, :]))
+        encoded.append(_looked_up(job, step, x[index], labels, np.append(codes, unknown)))
     return job.builder.concatenate(encoded)
 
 
@@ -46,14 +43,28 @@ def target(job: Conversion, step: Any, x: Value) -> Value:
     means = np.atleast_1d(step.target_mean_)  # With several classes, a column has a code for each.
     encoded = []
     for index, categories in enumerate(step.categories_):
-        codes = np.column_stack([step.encodings_[index * len(means) : (index + 1) * len(means)], means])
-        encoded.append(_looked_up(job, step, x[index], categories.tolist(), codes))
+        for codes, mean in zip(step.encodings_[index * len(means) :], means, strict=False):
+            encoded.append(_looked_up(job, step, x[index], categories.tolist(), np.append(codes, mean)))
     return job.builder.concatenate(encoded)
 
 
+def recoded(job: Conversion, x: Value, function: Callable[[Array], Array]) -> Value | None:
+    """If this one value is the code of a label, any function of it is just another code."""
+    if (found := job.lookups.get(int(x.units[0]))) is None:
+        return None
+    step, column, labels, codes = found
+    return _looked_up(job, step, column, labels, function(codes * x.scaling.factor + x.scaling.shift))
+
+
 def _looked_up(job: Conversion, step: Any, x: Value, labels: list[Any], codes: Array) -> Value:
-    """`codes` has a column for each label, and one more if unknown labels are encoded."""
-    return job.builder.linear(_indicators(job, step, x, labels, codes.shape[1] > len(labels)), codes)
+    """One more code than labels is that of unknown ones. NaN makes the estimator fail, so its label is an error."""
+    usable = np.isfinite(codes)
+    kept = [label for label, has_code in zip(labels, usable, strict=False) if has_code]
+    if len(kept) < len(labels):  # Such a label would count as unknown, so unknown labels must be errors too.
+        usable[len(labels) :] = False
+    y = job.builder.linear(_indicators(job, step, x, kept, usable.sum() > len(kept)), codes[None, usable])
+    job.lookups[int(y.units[0])] = step, x, labels, codes
+    return y
 
 
 def _codes(step: Any, index: int) -> tuple[Any, Any]:

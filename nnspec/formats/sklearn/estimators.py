@@ -22,13 +22,15 @@ class Prediction:
     """The estimator's method that gives these outputs. Of two probabilities they are only the second."""
     classes: tuple[Label, ...] = ()
     cutoff: float | None = None
+    decision: Value | None = None
+    """Its decision function, if it has one."""
 
 
 def predict(job: Conversion, estimator: Any, x: Value) -> Prediction:
     for kind, convert in _ESTIMATORS.items():
         if is_a(estimator, kind):
             return convert(job, estimator, x)
-    raise refusal(estimator, "is not an MLP, a linear model or an average of those")
+    raise refusal(estimator, "is not an MLP, a linear model or a combination of those that nnspec can hold")
 
 
 def _pipeline(job: Conversion, pipeline: Any, x: Value) -> Prediction:
@@ -55,6 +57,7 @@ def _linear(job: Conversion, model: Any, x: Value) -> Prediction:
     weights = fitted(model, "coef_")
     weights = np.atleast_2d(weights.toarray() if hasattr(weights, "toarray") else weights)
     job.float32 |= weights.dtype == np.float32
+    x = job.builder.standardise(x, model._x_mean) if is_a(model, "PLSRegression") else x
     y = job.builder.dense(x, weights, model.intercept_)
     if is_a(model, "_GeneralizedLinearRegressor") and is_a(model._base_loss.link, "LogLink"):
         y = job.builder.activation(y, "exp")
@@ -66,11 +69,11 @@ def _linear_classifier(job: Conversion, model: Any, x: Value) -> Prediction:
     if getattr(getattr(model, "_label_binarizer", None), "y_type_", "").startswith("multilabel"):
         return Prediction(y, "decision_function")
     if not hasattr(model, "predict_proba") or getattr(model, "loss", "log_loss") != "log_loss":
-        return Prediction(y, "decision_function", classes, 0.0 if len(y) == 1 else None)
+        return Prediction(y, "decision_function", classes, 0.0 if len(y) == 1 else None, decision=y)
     one_against_rest = is_a(model, "SGDClassifier") or getattr(model, "multi_class", "") == "ovr"
     one_against_rest |= getattr(model, "solver", "") == "liblinear"
     functions = ["sigmoid"] if len(y) == 1 else ["sigmoid", "simplemax"] if one_against_rest else ["softmax"]
-    return Prediction(job.builder.activation(y, functions), "predict_proba", classes)
+    return Prediction(job.builder.activation(y, functions), "predict_proba", classes, decision=y)
 
 
 def _transformed_target(job: Conversion, model: Any, x: Value) -> Prediction:
@@ -127,6 +130,41 @@ def _mean(job: Conversion, model: Any, members: list[Prediction], weights: list[
     return Prediction(y, method, classes, 0.5 if len(classes) == 2 else None)
 
 
+def _calibrated(job: Conversion, model: Any, x: Value) -> Prediction:
+    if model.method != "sigmoid":
+        raise refusal(model, f"calibrates by the method {model.method}", 'nnspec reads method="sigmoid"')
+    members = []
+    for member in fitted(model, "calibrated_classifiers_"):
+        inner = predict(job, member.estimator, x)
+        slopes, shifts = zip(*((-line.a_, -line.b_) for line in member.calibrators), strict=True)
+        y = job.builder.activation(job.builder.affine(inner.decision or inner.outputs, slopes, shifts), "sigmoid")
+        members.append(Prediction(_as_shares(job, y), "predict_proba", inner.classes))
+    return members[0] if len(members) == 1 else _mean(job, model, members, [1.0] * len(members))
+
+
+def _one_against_rest(job: Conversion, model: Any, x: Value) -> Prediction:
+    members = [predict(job, member, x) for member in fitted(model, "estimators_")]
+    y, method = job.builder.concatenate([member.outputs for member in members]), members[0].method
+    if model.multilabel_:
+        return Prediction(y, method)
+    cutoff = members[0].cutoff if len(y) == 1 else None
+    return Prediction(
+        _as_shares(job, y) if method == "predict_proba" else y, method, tuple(model.classes_.tolist()), cutoff
+    )
+
+
+def _as_shares(job: Conversion, y: Value) -> Value:
+    """Probabilities of single classes, made to sum to 1."""
+    return job.builder.activation(y, "simplemax") if len(y) > 1 else y
+
+
+def _stacking(job: Conversion, model: Any, x: Value) -> Prediction:
+    members = [predict(job, member, x).outputs for member in fitted(model, "estimators_")]
+    return predict(
+        job, model.final_estimator_, job.builder.concatenate([*members, x] if model.passthrough else members)
+    )
+
+
 def _one_for_each_output(job: Conversion, model: Any, x: Value) -> Prediction:
     return Prediction(job.builder.concatenate([predict(job, m, x).outputs for m in fitted(model, "estimators_")]))
 
@@ -137,11 +175,16 @@ _ESTIMATORS: dict[str, Callable[[Conversion, Any, Value], Prediction]] = {
     "LinearClassifierMixin": _linear_classifier,
     "LinearModel": _linear,
     "SGDRegressor": _linear,
+    "PLSRegression": _linear,
     "_GeneralizedLinearRegressor": _linear,
     "TransformedTargetRegressor": _transformed_target,
     "BaseThresholdClassifier": _thresholded,
     "BaseSearchCV": lambda job, search, x: predict(job, fitted(search, "best_estimator_"), x),
     "FrozenEstimator": lambda job, frozen, x: predict(job, frozen.estimator, x),
+    "RFE": lambda job, rfe, x: predict(job, fitted(rfe, "estimator_"), x[rfe.support_]),
+    "CalibratedClassifierCV": _calibrated,
+    "OneVsRestClassifier": _one_against_rest,
+    "StackingRegressor": _stacking,
     "_BaseVoting": _voting,
     "BaseBagging": _bagging,
     "MultiOutputRegressor": _one_for_each_output,

@@ -94,14 +94,19 @@ def _imputer(job: Conversion, step: Any, x: Value) -> Value:
     fills, features = step.statistics_.tolist(), job.builder.features(x)
     if step.missing_values is None:
         job.empty_cells |= {feature.column: None for feature in features if feature}
-    # What is computed from columns is never missing, since their empty cells are filled in or are errors.
+    # Whatever else is computed from columns is never missing, since their empty cells are filled in or are errors.
     x = job.builder.fill_missing(x, [fill if feature else None for fill, feature in zip(fills, features, strict=True)])
+    for i in (i for i, feature in enumerate(features) if not feature):
+        if filled := encoders.recoded(job, x[i], partial(np.nan_to_num, nan=fills[i])):
+            x = x.replaced([(np.array([i]), filled)])
     return x[[position for position, fill in enumerate(fills) if fill == fill]]  # It drops a column without values.
 
 
 def _function(job: Conversion, step: Any, x: Value) -> Value:
     function = _numpy_function(step, step.func, step.kw_args)
-    return job.builder.standardise(job.builder.transform(x, _FUNCTIONS[function]), scale=_base(function))
+    return job.builder.standardise(
+        _transforms(job, x, [Transform(_FUNCTIONS[function])] * len(x)), scale=_base(function)
+    )
 
 
 def _numpy_function(step: Any, function: Any, arguments: Any) -> Any:
@@ -117,8 +122,13 @@ def _base(function: Any) -> float:
 
 
 def _power(job: Conversion, step: Any, x: Value) -> Value:
-    x = job.builder.concatenate([job.builder.transform(x[i], power) for i, power in enumerate(_powers(step))])
+    x = _transforms(job, x, _powers(step))
     return _scaler(job, step._scaler, x) if step.standardize else x
+
+
+def _transforms(job: Conversion, x: Value, transforms: list[Transform]) -> Value:
+    each = [encoders.recoded(job, x[i], t.apply) or job.builder.transform(x[i], t) for i, t in enumerate(transforms)]
+    return job.builder.concatenate(each)
 
 
 def _powers(step: Any) -> list[Transform]:
@@ -152,10 +162,10 @@ def _any_affine(job: Conversion, step: Any, x: Value) -> Value:
     limits.check_network(0, len(x) ** 2)
     reach = 2.0**20  # Far from the origin, the rounding of a large offset matters less.
     tests = np.random.default_rng(0).normal(size=(24, len(x))) * np.logspace(-3, 6, 24)[:, None]
-    results = None if "impute" in type(step).__module__ else _transformed(step, tests)
+    results = None if "impute" in type(step).__module__ else _results(step, tests)
     if results is not None:
         limits.check_network(0, len(x) * results.shape[1])
-        axes = _transformed(step, np.eye(len(x) + 1, len(x), -1) * reach)
+        axes = _results(step, np.eye(len(x) + 1, len(x), -1) * reach)
         if axes is not None:
             matrix, bias = (axes[1:] - axes[0]) / reach, axes[0]
             if (abs(tests @ matrix + bias - results) <= 1e-6 * (abs(tests) @ abs(matrix) + abs(bias))).all():
@@ -163,7 +173,7 @@ def _any_affine(job: Conversion, step: Any, x: Value) -> Value:
     raise refusal(step, "is a step that nnspec cannot hold", _ADVICE)
 
 
-def _transformed(step: Any, rows: Array) -> Array | None:
+def _results(step: Any, rows: Array) -> Array | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Such as that the rows lack feature names.
         try:
