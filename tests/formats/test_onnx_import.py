@@ -1,17 +1,15 @@
 """Graphs as other producers write them. onnxruntime gives the expected numbers."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx_graphs import DENSE, graph, imported, refusal, source_of
-from support import random_network
+from support import run
 
 import nnspec
 from nnspec.core.activations import describe
-from nnspec.formats.onnx import widen, write
+from nnspec.formats.onnx import read, widen
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -59,6 +57,17 @@ ACTIVATIONS = {
     "a = Mul(h, $2) y = Tanh(a)": "tanh(sharpness=2.0)",
     "m = ReduceMax<axes=[1]>(h) a = Sub(h, m) e = Exp(a) s = ReduceSum(e, #1) y = Div(e, s)": "softmax",
     "s = Softmax(h) y = Log(s)": "log_softmax",
+    "y = HardSwish(h)": "hard_swish",
+    "s = HardSigmoid<alpha=0.16666667>(h) y = Mul(h, s)": "hard_swish",
+    "a = Add(h, $3) c = Clip(a, $0, $6) m = Mul(h, c) y = Div(m, $6)": "hard_swish",
+    "s = Softplus(h) t = Tanh(s) y = Mul(t, h)": "mish",
+    "a = Mul(h, h) b = Mul(a, $0.044715) c = Add(b, $1) d = Mul(h, $0.7978846) e = Mul(c, d) t = Tanh(e) "
+    "g = Add(t, $1) m = Mul(h, $0.5) y = Mul(m, g)": "gelu_tanh",
+    "y = LayerNormalization(h, $1)": "layer_norm",
+    "m = ReduceMean<axes=[1]>(h) d = Sub(h, m) p = Pow(d, $2) v = ReduceMean<axes=[1]>(p) e = Add(v, $0.25) "
+    "r = Sqrt(e) y = Div(d, r)": "layer_norm(epsilon=0.25)",
+    "p = Mul(h, h) v = ReduceMean<axes=[1]>(p) e = Add(v, $0.00001) r = Pow(e, $-0.5) y = Mul(r, h)": "rms_norm",
+    "s = ReduceLogSumExp<axes=[1]>(h) y = Sub(h, s)": "log_softmax",
     "d = Dropout(h) i = Identity(d) y = Cast<to=1>(i)": "identity",
     "unused = Mish(h) y = Relu(h)": "relu",
 }
@@ -76,6 +85,20 @@ def test_activations_are_recognised(nodes):
     "nodes",
     [
         "a = Selu(h)",
+        "a = LayerNormalization<epsilon=0.5>(h, v4, u4)",
+        # As tf2onnx writes the layer norm of Keras.
+        "m = ReduceMean<axes=[1]>(h) d = Sub(h, m) p = Mul(d, d) v = ReduceMean<axes=[1]>(p) e = Add(v, $0.001) "
+        "s = Sqrt(e) r = Reciprocal(s) g = Mul(r, v4) b = Mul(h, g) c = Mul(m, g) f = Sub(u4, c) a = Add(b, f)",
+        "a = LpNormalization(h)",
+        'a = ai.onnx.ml.Normalizer<norm="L2">(h)',
+        "s = ReduceSumSquare<axes=[1]>(h) m = Max(s, $0.000000000001) r = Sqrt(m) a = Div(h, r)",
+        "m = ReduceMean<axes=[1]>(h) a = Sub(h, m)",
+        "t = Tanh(h) g = MatMul(x, u3x4) a = Mean(t, g, h)",
+        "g = MatMul(x, u3x4) a = Min(g, h)",
+        "g = MatMul(x, u3x4) a = Max(g, h, $0.5)",
+        "a = Pow($2, h)",
+        "a = Pow($10, h)",
+        "t = Tanh(h) m = Mul(t, p4) e = Exp(m) a = Sub(e, $1)",
         "a = Celu<alpha=0.7>(h)",
         "a = HardSigmoid(h)",
         "a = Abs(h)",
@@ -140,6 +163,8 @@ def test_steps_between_layers_and_after_the_last(nodes, end):
         ("float[N,5] x", (7, 5), 7, "s = Slice(x, #-1, #-99, #1, #-2) y = MatMul(s, w3x4)"),
         ("float[N,3] x", (7, 3), 7, 'y = Einsum<equation="oi,bi->bo">(w4x3, x)'),
         ("float[N,2,3] x", (7, 2, 3), 7, 'y = Einsum<equation="...ij,jaib->...ba">(x, w3x2x2x4)'),
+        ("float[N,3] x", (7, 3), 7, "m = MatMul(x, w5x3x4) t = Tanh(m) y = ReduceMean<axes=[0], keepdims=0>(t)"),
+        ("float[N,2,3] x", (7, 2, 3), 7, "m = MatMul(x, w3x4) t = Tanh(m) y = ReduceSum(t, #1)"),
         ("float[N,3] x", (7, 3), 7, "t = Tanh(x) y = MatMul(t, w3x4)"),
         (
             "float[N,3] x",
@@ -242,7 +267,7 @@ def test_a_graph_with_only_a_label():
         ("a = Add(h, $1) s = Sigmoid(a) y = Mul(h, s)", "two values that both depend on the input"),
         ("c = Greater(h, $1) y = Where(c, h, $0)", "compares or chooses"),
         ("s = Softplus(h) c = Greater(h, $2) y = Where(c, h, s)", "compares or chooses"),
-        ("y = LayerNormalization(h, v4)", "the LayerNormalization node that gives 'y' is not supported"),
+        ("y = Tan(h)", "the Tan node that gives 'y' computes a function that nnspec does not have"),
         ("y = other.Relu(h)", "the other.Relu node"),
         ("y = Relu<leak=0.1>(h)", "has the attribute 'leak'"),
         ("y = Erf(h)", "the Erf node that gives 'y' is not part of any function"),
@@ -253,28 +278,42 @@ def test_a_graph_with_only_a_label():
         ("r = Reshape(h, #0,1,4) y = Conv<pads=[1,1]>(r, w1x1x4)", "is a real convolution"),
         ("t = Transpose(h) y = MatMul(h, t)", "both depend on the input"),
         ("i = Cast<to=7>(h) y = Cast<to=1>(i)", "cut to integers"),
-        ("i = Cast<to=10>(h) y = Cast<to=1>(i)", "to float16"),
         ("t = Greater($1, $0) y = Dropout(h, $0.5, t)", "training mode"),
         ("y, m, v = BatchNormalization<training_mode=1>(h, v4, u4, t4, p4)", "training mode"),
         ("y = ArgMax<axis=1, select_last_index=1>(h)", "the last class on a tie"),
         ("i = ArgMax<axis=1>(h) y = Add(i, #1)", "goes on to compute with"),
         ('y = Einsum<equation="bi,io->b">(h, w4x2)', "not a plain product"),
         ("c = Greater(h, $0) b = CastLike(h, c) y = Cast<to=1>(b)", "from float to bool"),
-        ("y = Relu(x)", "no dense layer"),
+        ("y = LSTM(h, w1x4x4, u1x4x1)", "is recurrent"),
+        ("q = QuantizeLinear(h, $0.1) y = DequantizeLinear(q, $0.1)", "is quantised"),
+        ("r = RandomNormalLike(h) y = Add(h, r)", "every output of the graph is random"),
+        ("y = ai.onnx.ml.TreeEnsembleRegressor(h)", "tree ensemble"),
+        ("l = Log(h) y = MatMul(l, w4x2)", "the Log node that gives 'l' takes a logarithm"),
+        ("p = Pow(x, $2) y = MatMul(p, w3x2)", "raises to the power 2"),
+        ("p = Pow(h, $2) y = MatMul(p, w4x2)", "the Pow node that gives 'p'"),
+        ("y = Reciprocal(h)", "divides by a value that depends on the input"),
+        ("n = ReduceL2<axes=[1]>(h) m = Max(n, $0.1) y = Div(h, m)", "multiplies or divides"),
+        ("n = ReduceL2<axes=[1]>(h) m = Add(n, $0.001) y = Div(h, m)", "multiplies or divides"),
+        ("n = ReduceL2<axes=[1]>(x) y = Div(h, n)", "multiplies or divides"),
+        ("a = Add(h, $3) c = Clip(a, $0, $5) y = Mul(h, c)", "multiplies or divides"),
+        ("c = Pow(h, $3) a = Add(h, c) t = Tanh(a) g = Add(t, $1) y = Mul(h, g)", "multiplies or divides"),
+        ("y = LpNormalization<p=1>(h)", "only the L2 norm"),
+        ("e = Equal(h, $0) y = Cast<to=1>(e)", "for equality"),
     ],
 )
 def test_what_nnspec_cannot_hold_is_refused_by_name(nodes, words):
     found = refusal(graph(DENSE + nodes))
     assert (found.code, words in found.message) == ("unsupported", True), found.message
+    assert found.help
 
 
 @pytest.mark.parametrize(
     ("model", "words"),
     [
         (graph(DENSE + "y = Celu<alpha=-2.0>(h)"), "alpha that is not positive"),
-        (graph(DENSE + 'y = Gelu<approximate="tanh">(h)', opset=20), "tanh approximation"),
-        (graph(DENSE + "y = Neg(h) i = ArgMax<axis=1>(h)", outputs="float[] y, int64[] i"), "from other values"),
-        (graph("y = MatMul(x, w3x4)", "float16[N,3] x"), "has the type float16"),
+        (graph(DENSE + "y = Abs(h) i = ArgMax<axis=1>(h)", outputs="float[] y, int64[] i"), "from other values"),
+        (graph("y = Relu(x)"), "no dense layer"),
+        (graph("y = MatMul(x, w3x4)", "complex64[N,3] x"), "has the type complex64"),
         (graph("d = Div(x, #2) f = Cast<to=1>(d) y = MatMul(f, w3x4)", "int64[N,3] x"), "without a cast"),
         (graph("h = MatMul(x, w3x1) y = Softmax<axis=0>(h)"), "mixes the rows"),
         (graph("h = MatMul(x, w3x4) y = Add(h, v5x4)", "float[5,3] x"), "apart and alike"),
@@ -285,19 +324,122 @@ def test_other_refusals(model, words):
     assert words in refusal(model).message
 
 
-def test_an_export_of_version_0_1_is_read_from_its_graph():
-    folder = Path(__file__).parent / "onnx_0.1"
-    model = onnx.load(folder / "model.onnx")
-    assert imported(model).network == nnspec.load(folder / "model.nn.yaml")
-    model.functions[0].node[-1].op_type = "Add"  # Its gelu is known by its whole body, not by its name.
-    assert "gelu" not in nnspec.dumps(imported(model).network)
+@pytest.mark.parametrize(
+    ("first", "last", "transforms"),
+    [
+        ("a = Log(x)", "m = Mul(h, p2) y = Exp(m)", ["log", "log"]),
+        ("b = Add(x, $1) a = Log(b)", "e = Exp(h) y = Sub(e, $1)", ["log1p", "log1p"]),
+        ("b = Log(x) a = Div(b, $2.3025851)", "y = Pow($10, h)", ["log10", "log10"]),
+        ("a = Sqrt(x)", "s = Softplus(h) y = Pow(s, $2)", ["sqrt", "sqrt"]),
+        ("a = Pow(x, $0.25)", "s = Softplus(h) y = Pow(s, $2.5)", ["box_cox", "box_cox"]),
+        ("b = Max(x, $0.5) a = Pow(b, p3)", "y = Exp(h)", ["box_cox", None]),
+    ],
+)
+def test_transforms_at_the_ends(first, last, transforms):
+    model = graph(f"{first} g = MatMul(a, w3x2) h = Tanh(g) {last}")
+    net, x = imported(model).network, np.random.default_rng(1).lognormal(size=(7, 3)).astype(np.float32)
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(net(x), want, 1e-4, 1e-5)
+    assert [end[0].transform and end[0].transform.function for end in (net.inputs, net.outputs)] == transforms
 
 
-def test_an_edited_export_is_read_as_edited():
-    net = random_network([2, 3, 2], "tanh", name="kept")
-    model = onnx.load_from_string(write(net, "").data)
-    next(node for node in model.graph.node if node.op_type == "Tanh").op_type = "Sigmoid"
-    assert imported(model).network == net.replace(layers=[net.layers[0].replace(activation="sigmoid"), net.layers[1]])
+@pytest.mark.parametrize(
+    ("nodes", "categories"),
+    [
+        ("e = Gather(w3x3, x)", (0, 1, 2)),
+        ("s = Add(x, #2) e = Gather(w5x3, s)", (0, 1, 2)),
+        ("v = Cast<to=1>(#0,1) d = Squeeze(#3) e = OneHot(x, d, v)", (0, 1, 2)),
+        ("b = Equal(x, #0,1,2) e = Cast<to=1>(b)", (0, 1, 2)),
+        ("b = Equal(x, #2,7,0) e = Cast<to=1>(b)", (2, 7, 0, "other")),
+        ("e = ai.onnx.ml.OneHotEncoder<cats_int64s=[2,5,0]>(x)", (2, 5, 0, "other")),
+        ("c = ai.onnx.ml.LabelEncoder<keys_int64s=[2,0], values_int64s=[1,2], default_int64=0>(x) "
+         "e = Gather(w3x3, c)", (2, 0, "other")),
+        ("c = ai.onnx.ml.LabelEncoder<keys_int64s=[2,0,1], values_int64s=[4,4,6]>(x) "
+         "e = ai.onnx.ml.OneHotEncoder<cats_int64s=[6,5,4], zeros=0>(c)", (2, 0, 1)),
+    ],
+)  # fmt: skip
+def test_embeddings_and_encoders_become_categories(nodes, categories):
+    model = graph(nodes + " f = Flatten(e) y = MatMul(f, u3x2)", "int64[N,1] x")
+    for entry in model.opset_import:
+        entry.version += entry.domain == "ai.onnx.ml"
+    net, x = imported(model).network, np.array([[0], [1], [2]])
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(net(x), want, 1e-5, 1e-6)
+    assert (net.inputs[0].categories, len(net.layers)) == (categories, 1)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "rounds"),
+    [
+        ("s = Cast<to=10>(w3x4) w = Cast<to=1>(s) y = MatMul(x, w)", False),
+        ("w = Cast<to=10>(w3x4) a = Cast<to=10>(x) h = MatMul(a, w) y = Cast<to=1>(h)", True),
+    ],
+)
+def test_float16_weights(nodes, rounds):
+    model = graph(nodes)
+    result = imported(model)
+    weights = onnx.numpy_helper.to_array(model.graph.initializer[0]).astype(np.float16)
+    assert (result.network.layers[0].weights.tolist(), result.network.precision) == (weights.T.tolist(), "float32")
+    assert any("16 bits" in note for note in result.notes) == rounds
+
+
+POLICY = graph(
+    DENSE
+    + """t = Tanh(h) mean = MatMul(t, w4x2) value = MatMul(t, u4x1) zero = Mul(mean, $0) log_std = Add(zero, v2)
+    noise = RandomNormalLike(mean) sample = Add(mean, noise) state_out = Identity(state) version = Identity($3)
+    best = ArgMax<axis=1>(mean)""",
+    "float[N,2] state, float[N,3] x",
+    "float[] sample, float[] mean, float[] log_std, float[] value, float[] state_out, float[] version, int64[] best",
+)
+
+
+def test_the_outputs_that_are_taken_by_default():
+    result = imported(POLICY)
+    x = np.arange(6, dtype=np.float32).reshape(2, 3) / 5
+    session = onnxruntime.InferenceSession(POLICY.SerializeToString())
+    want = session.run(["mean", "value"], {"x": x, "state": x[:, :2]})
+    np.testing.assert_allclose(result.network(x), np.hstack(want), 1e-5)
+    assert [column.name for column in result.network.outputs] == ["mean_1", "mean_2", "value"]
+    for words in ("'sample': random", "'log_std': constant", "'version': constant", "'state_out': a copy", "'best'"):
+        assert any(words in note for note in result.notes)
+    assert any("the input 'state'" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "names", "classes"),
+    [
+        (["value", "mean"], ["value", "mean_1", "mean_2"], ()),
+        (["value"], ["y1"], ()),
+        (["best"], ["0", "1"], (0, 1)),
+        (["mean", "best"], ["0", "1"], (0, 1)),
+    ],
+)
+def test_choosing_outputs(chosen, names, classes, tmp_path):
+    onnx.save(POLICY, tmp_path / "policy.onnx")
+    options = [word for name in chosen for word in ("--graph-output", name)]
+    done = run("convert", tmp_path / "policy.onnx", tmp_path / "policy.nn.yaml", *options)
+    assert (done.exit_code, "not compared" in done.stderr, "reference evaluator" in done.stderr) == (0, False, True)
+    net = nnspec.load(tmp_path / "policy.nn.yaml")
+    assert ([column.name for column in net.outputs], net.classes) == (names, classes)
+
+
+@pytest.mark.parametrize(("name", "words"), [("men", "its outputs are"), ("sample", "random"), ("log_std", "constant")])
+def test_outputs_that_cannot_be_chosen(name, words):
+    with pytest.raises(nnspec.NnspecError, match=words):
+        read(source_of(POLICY), [name])
+
+
+def test_a_refusal_names_the_outputs_that_can_be_read():
+    found = refusal(graph(DENSE + "s = Sin(h) y = Mul(h, s)", outputs="float[] y, float[] h"))
+    assert found.help == "choose outputs with `convert --graph-output NAME`; alone, nnspec can read 'h'"
+
+
+@pytest.mark.parametrize("nodes", ["i = ArgMin<axis=1>(h)", "n = Neg(h) s = Softmax(n) i = ArgMax<axis=1>(s)"])
+def test_the_smallest_output_may_win(nodes):
+    model = graph(DENSE + nodes, outputs="float[] h, int64[] i")
+    net, x = imported(model).network, np.random.default_rng(1).normal(size=(9, 3)).astype(np.float32)
+    _, want = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    assert (net.winner, net.classify(x).tolist()) == ("smallest", want[:, 0].tolist())
 
 
 def test_boolean_classes():

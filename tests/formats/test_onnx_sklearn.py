@@ -5,11 +5,27 @@ import pandas as pd
 import pytest
 from onnx_graphs import imported
 from skl2onnx import to_onnx
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingRegressor, StackingRegressor, VotingClassifier, VotingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PowerTransformer,
+    RobustScaler,
+    StandardScaler,
+    TargetEncoder,
+)
+from sklearn.svm import LinearSVC
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)
@@ -87,3 +103,82 @@ def test_a_scaler_may_follow_one_hot_columns(scaler):
     model = make_pipeline(columns, scaler, MLPRegressor(**SMALL)).fit(frame, X[:, 2])
     net = imported(to_onnx(model, frame)).network
     np.testing.assert_allclose(net(frame)[:, 0], model.predict(frame), atol=1e-4)
+
+
+FRAME = pd.DataFrame({"size": np.exp(X[:, 0] - 3), "colour": np.array(["red", "green", "blue"] * 20, object)})
+FRAME["kind"] = RANKS % 3 + 5
+
+
+def columns(step, name):
+    return make_column_transformer((step, [name]), (StandardScaler(), ["size"]))
+
+
+def regressor():
+    return MLPRegressor(**SMALL)
+
+
+REGRESSORS = {
+    "ordinal": [columns(OrdinalEncoder(), "colour"), regressor()],
+    "ordinal of integers": [columns(OrdinalEncoder(), "kind"), regressor()],
+    "target encoder": [columns(TargetEncoder(), "colour"), regressor()],
+    "imputed labels": [
+        columns(make_pipeline(SimpleImputer(strategy="most_frequent", missing_values=""), OneHotEncoder()), "colour"),
+        regressor(),
+    ],
+    "box-cox": [make_column_transformer((PowerTransformer("box-cox"), ["size"])), regressor()],
+    "yeo-johnson": [PowerTransformer(), regressor()],
+    "pca": [StandardScaler(), PCA(2, whiten=True), regressor()],
+    "selector": [SelectKBest(f_regression, k=2), StandardScaler(), regressor()],
+    "normaliser": [StandardScaler(), Normalizer(), regressor()],
+    "union": [make_union(StandardScaler(), PCA(1)), regressor()],
+    "ridge": [Ridge()],
+    "poisson": [StandardScaler(), PoissonRegressor()],
+    "bagging": [StandardScaler(), BaggingRegressor(regressor(), 3, random_state=0)],
+    "voting": [StandardScaler(), VotingRegressor([("a", regressor()), ("b", Ridge())], weights=np.array([1, 3]))],
+    "stacking": [StandardScaler(), StackingRegressor([("a", regressor()), ("b", Ridge())], cv=2)],
+}
+
+
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_pipelines_of_regressors(name):
+    model = make_pipeline(*REGRESSORS[name])
+    x = X - np.float32([3, -18, 0])
+    if isinstance(model[0], ColumnTransformer):
+        x = FRAME[list(dict.fromkeys(["size", *model[0].transformers[0][2]]))]
+    model.fit(x, X[:, 0] + 0.5)
+    net = imported(to_onnx(model, x)).network
+    np.testing.assert_allclose(net(x)[:, 0], model.predict(x), 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [10, 20, 30]], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(),
+        LinearSVC(),
+        OneVsRestClassifier(LogisticRegression()),
+        VotingClassifier(
+            [("a", MLPClassifier(**SMALL)), ("b", LogisticRegression())], voting="soft", flatten_transform=False
+        ),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_linear_and_combined_classifiers(estimator, classes):
+    model = make_pipeline(StandardScaler(), estimator).fit(X, np.array(classes)[RANKS * len(classes) // len(X)])
+    options = None if hasattr(model, "predict_proba") else {"nocl": False}
+    net = imported(to_onnx(model, X, options=options)).network
+    want = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X).reshape(60, -1)
+    np.testing.assert_allclose(net(X), want[:, -len(net.outputs) :], 1e-4, 1e-4)
+    assert net.classify(X).tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [OneHotEncoder(handle_unknown="ignore"), OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)],
+    ids=lambda encoder: type(encoder).__name__,
+)
+def test_unknown_labels(encoder):
+    x = FRAME[["size", "colour"]]
+    model = make_pipeline(columns(encoder, "colour"), regressor()).fit(x, X[:, 2])
+    net, unseen = imported(to_onnx(model, x)).network, x.replace("red", "mauve")
+    np.testing.assert_allclose(net(unseen)[:, 0], model.predict(unseen), atol=1e-4)

@@ -14,13 +14,10 @@ from nnspec.core.columns import OPEN, Input, Output
 from nnspec.core.keys import Part, settings
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
+from nnspec.core.properties import Property
 from nnspec.core.rows.matching import has_default_names
-from nnspec.formats.base import Detail
 from nnspec.formats.keys_in_use import left_out
 
-KEEPS: tuple[Detail, ...] = (
-    "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",
-)  # fmt: skip
 PREFIX = "nnspec."
 
 
@@ -40,6 +37,7 @@ def describe(net: Network) -> dict[str, str]:
         "winner": None if net.winner == "largest" else net.winner,
         "classes": net.classes or None,
         "layers": [[layer.name, layer.names] for layer in net.layers] if named else None,
+        "properties": [claim.data for claim in net.properties] or None,
         "outline": _outline(net),
     }
     return {PREFIX + key: json.dumps(value) for key, value in entries.items() if value is not None}
@@ -67,7 +65,8 @@ def _outline(net: Network) -> dict[str, Any]:
     ]
     inputs = [{"name": column.name, **given("input", column)} for column in net.inputs]
     outputs = [{"name": column.name, **given("output", column)} for column in net.outputs]
-    return given("model", net) | {"inputs": inputs, "outputs": outputs, "layers": layers}
+    properties = [claim.data for claim in net.properties]
+    return given("model", net) | {"inputs": inputs, "outputs": outputs, "layers": layers, "properties": properties}
 
 
 def from_outline(outline: dict[str, Any], tensors: Mapping[str, Any]) -> Network:
@@ -83,7 +82,8 @@ def from_outline(outline: dict[str, Any], tensors: Mapping[str, Any]) -> Network
     inputs = [Input(**column) for column in outline["inputs"]]
     outputs = [Output(**column) for column in outline["outputs"]]
     given = {key.name: outline[key.name] for key in settings("model") if key.name in outline}
-    return Network(layers, inputs=inputs, outputs=outputs, **given)
+    properties = list(map(Property.from_data, outline["properties"]))
+    return Network(layers, inputs=inputs, outputs=outputs, properties=properties, **given)
 
 
 def restore(net: Network, entries: dict[str, Any]) -> Network:
@@ -93,21 +93,25 @@ def restore(net: Network, entries: dict[str, Any]) -> Network:
         inputs[index] = replace(inputs[index], name=name)
     for index, ends in enumerate(_list(entries, "ranges", len(inputs))):
         inputs[index] = replace(inputs[index], range=ends)
-    unknown = _list(entries, "unknown", len(inputs)) or [None] * len(inputs)
     for index, labels in enumerate(_list(entries, "categories", len(inputs))):
         column = inputs[index]
         if not isinstance(labels, list) or column.categories != tuple(range(len(labels))):
             raise ValueError(f"input {index + 1} has other categories")
         if labels:
-            missing = None if column.missing is None else labels[int(column.missing)]
-            inputs[index] = replace(column, categories=tuple(labels), missing=missing, unknown=unknown[index])
+            missing, unknown = (None if at is None else labels[int(at)] for at in (column.missing, column.unknown))
+            inputs[index] = replace(column, categories=tuple(labels), missing=missing, unknown=unknown)
     layers = _named_layers(net, entries.get("layers", []))
     names = _texts(_list(entries, "outputs", len(net.outputs))) or [""] * len(net.outputs)
     layers[-1] = layers[-1].named(layers[-1].name, tuple(names))
     outputs = [replace(output, name=name) for output, name in zip(net.outputs, names, strict=True)]
     _list(entries, "classes", max(len(outputs), 2))
-    keys = ("name", "description", "metadata", "classes", "cutoff", "winner")
-    return net.replace(inputs=inputs, layers=layers, outputs=outputs, **{k: entries[k] for k in keys if k in entries})
+    given = {
+        key: entries[key]
+        for key in ("name", "description", "metadata", "classes", "cutoff", "winner")
+        if key in entries
+    }
+    properties = list(map(Property.from_data, entries.get("properties", ())))
+    return net.replace(inputs=inputs, layers=layers, outputs=outputs, properties=properties, **given)
 
 
 def _named_layers(net: Network, entry: Any) -> list[Layer]:

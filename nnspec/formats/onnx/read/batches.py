@@ -10,9 +10,11 @@ import numpy as np
 from onnx import GraphProto, TensorProto, ValueInfoProto
 
 from nnspec.diagnostics import error, quote
-from nnspec.formats.onnx.read.parsing import MOST_AXES, Tensor
+from nnspec.formats.onnx.read.parsing import MOST_AXES, Tensor, needed_nodes, reads
+from nnspec.formats.onnx.read.values import FLOATS
 
-_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64, TensorProto.STRING)
+_NARROW = (TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16)
+_TYPES = (*FLOATS, *_NARROW, TensorProto.INT32, TensorProto.INT64, TensorProto.STRING)
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,17 @@ class Batch:
     """Whether a first axis that looks like a batch is taken as part of one row."""
 
 
-def batches(graph: GraphProto) -> Iterator[Batch]:
-    """Two rows come first where the graph may take them, since they show whether it treats rows apart and alike."""
+def data_inputs(graph: GraphProto) -> list[ValueInfoProto]:
     stored = {tensor.name for tensor in graph.initializer}  # Old files list their weights among the inputs.
-    inputs = [value for value in graph.input if value.name not in stored]
-    if not inputs:
+    return [value for value in graph.input if value.name not in stored]
+
+
+def batches(graph: GraphProto, outputs: list[str]) -> Iterator[Batch]:
+    """Two rows come first where the graph may take them, since they show whether it treats rows apart and alike."""
+    needed = {*outputs, *(name for node in needed_nodes(graph.node, outputs) for name in reads(node))}
+    if not data_inputs(graph):
         raise error("damaged-file", "the graph has no input")
+    inputs = [value for value in data_inputs(graph) if value.name in needed] or data_inputs(graph)
     if len({value.name for value in inputs}) < len(inputs):
         raise error("damaged-file", "two inputs of the graph have one name")
     for shapes in _shapes(inputs, graph):

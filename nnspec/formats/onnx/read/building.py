@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nnspec import limits
 from nnspec.core import build
 from nnspec.core.activations import Activation
 from nnspec.core.network import Network
-from nnspec.formats.onnx.read.nodes import refusal
+from nnspec.formats.onnx.read.nodes import OUTSIDE, refusal
 from nnspec.formats.onnx.read.patterns import Curve
 from nnspec.formats.onnx.read.results import Results
-from nnspec.formats.onnx.read.values import Value
+from nnspec.formats.onnx.read.values import Value, equal, line, lines
 from nnspec.program.functions import FUNCTIONS
 
-_OUTSIDE = "export the network without that step, and compute it in your own code"
 _REASONS = {
     "product": "multiplies or divides two values that both depend on the input",
     "choice": "compares or chooses between values in a way that no function of nnspec does",
@@ -37,21 +38,79 @@ def needed(value: Value) -> list[Value]:
     return found[::-1]
 
 
-def to_network(results: Results) -> tuple[Network, tuple[str, ...]]:
+def to_network(results: Results) -> tuple[Network, list[str], tuple[str, ...]]:
+    """The network, the names of the graph's inputs that it reads, and the builder's notes."""
     values = needed(results.value)
+    inputs = [value for value in values if value.kind == "input"]
+    several = sum(value.kind == "input" for value in results.value.owner.all) > 1
+    named = several and all(value.width == 1 for value in inputs)  # A tensor for each column, as from a data frame.
+    builder = build.Builder()
+    columns = {value["name"]: builder.inputs([value["name"]] if named else value.width) for value in inputs}
+    outputs = replay(builder, results.value, columns)
+    net, notes = builder.build(outputs, float32=stores_float32(results.value), **results.settings)
+    tensors = [name for name, vector in columns.items() for _ in range(len(vector))]
+    return net, list(dict.fromkeys(tensors[column] for column in builder.kept)), notes
+
+
+def stores_float32(outputs: Value) -> bool:
+    return all(value["float32"] for value in needed(outputs) if value.kind == "dense")
+
+
+def replay(builder: build.Builder, outputs: Value, inputs: Mapping[str, build.Value]) -> build.Value:
+    """Have the builder compute the outputs, given what each input tensor holds."""
+    values = needed(outputs)
     for kind, reason in _REASONS.items():
         if culprit := next((value for value in values if value.kind == kind), None):
-            raise refusal(culprit.node, reason, _OUTSIDE)
-    inputs = [value for value in results.value.owner.all if value.kind == "input"]
-    named = len(inputs) > 1 and all(value.width == 1 for value in inputs)  # As a data frame is exported.
-    builder = build.Builder()
-    built = {value: builder.inputs([value["name"]] if named else value.width) for value in inputs}
+            raise refusal(culprit.node, reason, OUTSIDE)
+    transforms = _output_transforms(outputs, values)
+    built: dict[Value, build.Value] = {}
     for value in values:
-        if value.kind != "input":
-            builder.refuse = partial(refusal, value.node, advice=_OUTSIDE)
+        builder.refuse = partial(refusal, value.node, advice=OUTSIDE)
+        if value.kind == "input":
+            built[value] = inputs[value["name"]]
+        elif value in transforms:
+            built[value] = builder.inverse_transform(built[value.source], "log" if value.kind == "exp" else "log10")
+        elif terms := _weighted_terms(value):
+            built[value] = _layer(builder, value, terms, [built[term.source] for term in terms])
+        else:
             built[value] = _step(builder, value, [built[source] for source in value.sources])
-    float32 = all(value["float32"] for value in values if value.kind == "dense")
-    return builder.build(built[results.value], float32=float32, **results.settings)
+    return built[outputs]
+
+
+def _output_transforms(outputs: Value, values: list[Value]) -> set[Value]:
+    """The final exponentials that an output's `transform` holds better than an activation, which needs no scaling."""
+    readers = Counter(source for value in values for source in value.sources)
+    found = set()
+    for part in outputs.owner.holding(outputs.places):
+        end, factor, shift = line(part)
+        if not equal(factor, 1) or any(readers[step.base] > int(step.base is not outputs) for step in lines(part)):
+            continue
+        powers = end.owner.holding(end.source.places) if end.kind == "exp" else ()
+        scaled = any(not equal(line(power).factor, 1) for power in powers)
+        if (end.kind == "exp" and equal(shift, -1)) or ((scaled or end.kind == "exp10") and equal(shift, 0)):
+            found.add(end)
+    return found
+
+
+def _weighted_terms(value: Value) -> list[Value]:
+    """The products in a * x + b * y + ... + threshold, if they make a layer: all on single values, or one to one."""
+    terms, rest = [], value.source if value.kind == "add" else None
+    while rest and rest.kind == "sum" and rest.sources[1].kind == "multiply":
+        terms.append(rest.sources[1])
+        rest = rest.source
+    if not rest or not terms or rest.kind != "multiply":
+        return []
+    terms.append(rest)
+    return terms[::-1] if {term.source.width for term in terms} in ({1}, {value.width}) else []
+
+
+def _layer(builder: build.Builder, value: Value, terms: list[Value], sources: list[build.Value]) -> build.Value:
+    """Taken as one layer, the terms keep their weights and their order, and so a tie at a step falls as before."""
+    limits.check_network(0, value.width * len(terms))
+    weights = np.column_stack([np.broadcast_to(term["by"], value.width) for term in terms])
+    if len(sources[0]) == 1:
+        return builder.dense(builder.concatenate(sources), weights, value["by"])
+    return builder.one_to_one(sources, weights, value["by"])
 
 
 def _step(builder: build.Builder, value: Value, sources: list[build.Value]) -> Any:
@@ -61,7 +120,7 @@ def _step(builder: build.Builder, value: Value, sources: list[build.Value]) -> A
     if value.kind in _ELEMENTWISE:
         return _ELEMENTWISE[value.kind](builder, value, *sources)
     if value.kind not in FUNCTIONS:
-        raise refusal(value.node, "is not part of any function that nnspec has", _OUTSIDE)
+        raise builder.refuse("is not part of any function that nnspec has")
     columns = [np.ravel(setting).tolist() for setting in np.broadcast_arrays(*value.settings.values())]
     rows = list(zip(*columns, strict=True)) or [()]
     specs = {row: Activation(value.kind, **dict(zip(value.settings, row, strict=True))) for row in set(rows)}
@@ -70,11 +129,64 @@ def _step(builder: build.Builder, value: Value, sources: list[build.Value]) -> A
     return builder.activations(sources[0], [specs[row] for row in rows])
 
 
+def _multiply(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
+    if value.source.kind in ("layer_norm", "rms_norm") and np.ndim(value["by"]):  # The gains stay as they were learnt.
+        return builder.one_to_one([x], value["by"][:, None])
+    return builder.affine(x, factor=value["by"])
+
+
+def _each_power(step: Callable[..., build.Value], setting: str, builder: build.Builder, value: Value, x: Any) -> Any:
+    if not np.ndim(value[setting]):
+        return step(builder, value, x, float(value[setting]))
+    return builder.concatenate([step(builder, value, x[i], power) for i, power in enumerate(value[setting].tolist())])
+
+
+def _power(builder: build.Builder, value: Value, x: build.Value, exponent: float) -> build.Value:
+    """A root or a Box-Cox transform on the way in, and its inverse on the way out."""
+    of_inputs = all(builder.features(x))
+    if exponent == 1:
+        return x
+    if exponent.is_integer() and (of_inputs or exponent != 2):
+        does = "divides by a value that depends on the input" if exponent == -1 else f"raises to the power {exponent:g}"
+        raise builder.refuse(f"{does}, which no function of nnspec does")
+    if of_inputs and exponent == 0.5:
+        return builder.transform(x, "sqrt")
+    if of_inputs:
+        return builder.affine(builder.transform(x, {"function": "box_cox", "lambda": exponent}), exponent, 1.0)
+    if exponent == 2:
+        value.owner.notes[value] = f"{value.node} became `transform: sqrt`, so a negative value before it is a bad row"
+        return builder.inverse_transform(x, "sqrt")
+    spec = {"function": "box_cox", "lambda": 1 / exponent}
+    return builder.inverse_transform(builder.affine(x, exponent, -exponent), spec)
+
+
+def _yeo_johnson(builder: build.Builder, value: Value, x: build.Value, power: float) -> build.Value:
+    return builder.transform(x, {"function": "yeo_johnson", "lambda": power})
+
+
+def _look_up(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
+    labels, rows, default = value["labels"], value["rows"], value["default"]
+    unknown = value.settings.get("unknown") if default is None else build.other_label(labels)
+    if rows is None:
+        return builder.one_hot(x, labels, unknown)
+    if rows.dtype == object:
+        raise builder.refuse("gives text, where the network needs numbers")
+    if unknown is not None:
+        labels, rows = (*labels, unknown), np.vstack([rows, default])
+    return builder.lookup(x, labels, rows.astype(np.float64), unknown)
+
+
 def _pick(builder: build.Builder, value: Value, *sources: build.Value) -> build.Value:
     numbers, positions = np.divmod(value.places, 2**32)
     starts = dict(zip((source.number for source in value.sources), np.cumsum([0, *map(len, sources)]), strict=False))
     joined = builder.concatenate(list(sources)) if len(sources) > 1 else sources[0]
     return joined[(positions + [starts[number] for number in numbers.tolist()]).tolist()]
+
+
+def _total(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
+    if value.source.kind == "pick" and len(value.source.sources) == len(x):  # One value from each of several layers.
+        return builder.add([x[position] for position in range(len(x))])
+    return builder.linear(x, np.ones((1, len(x))))
 
 
 def _curve(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
@@ -86,7 +198,7 @@ def _curve(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
     if value.width > 1 or any(
         np.ndim(number) for curve in curves for number in (*curve.point, curve.left, curve.right)
     ):
-        raise refusal(value.node, "makes several curves at once", _OUTSIDE)
+        raise builder.refuse("makes several curves at once")
     points = [curve.point for curve in curves]
 
     def beyond(end: Any, inner: Any, slope: float) -> list[Any]:
@@ -103,15 +215,24 @@ _ON_VECTORS: dict[str, Callable[..., Any]] = {
     "constant": lambda b, value: b.constant(np.ravel(value["numbers"])),
     "curve": _curve,
     "dense": lambda b, value, x: b.dense(x, value["weights"]),
-    "one_hot": lambda b, value, x: b.one_hot(x, value["labels"]),
+    "look_up": _look_up,
     "pick": _pick,
-    "total": lambda b, value, x: b.linear(x, np.ones((1, len(x)))),
+    "total": _total,
 }
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "add": lambda b, value, x: b.affine(x, shift=value["by"]),
     "clip": lambda b, value, x: b.clip(x, value["low"], value["high"]),
     "divide": lambda b, value, x: b.standardise(x, scale=value["by"]),
+    "exp10": lambda b, value, x: b.activation(x, Activation("exp", sharpness=np.log(10))),
     "fill": lambda b, value, x: b.fill_missing(x, np.broadcast_to(value["by"], len(x)).tolist()),
-    "multiply": lambda b, value, x: b.affine(x, factor=value["by"]),
+    "inverse_transform": lambda b, value, x: b.inverse_transform(x, value["transform"]),
+    "activation": lambda b, value, x: b.activation(x, value["activation"]),
+    "log": lambda b, value, x: b.transform(x, "log"),
+    "log10": lambda b, value, x: b.transform(x, "log10"),
+    "multiply": _multiply,
+    "points": lambda b, value, x: b.points(x, value["points"]),
+    "power": partial(_each_power, _power, "exponent"),
     "sum": lambda b, value, *terms: b.add(list(terms)),
+    "transform": lambda b, value, x: b.transform(x, value["transform"]),
+    "yeo_johnson": partial(_each_power, _yeo_johnson, "power"),
 }

@@ -19,7 +19,7 @@ _ELEMENTWISE = (
     "LessOrEqual", "Log", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pow", "Reciprocal", "Relu", "Sigmoid",
     "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
 )  # fmt: skip
-_NO_LARGER = ("ReduceL2", "ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "Softmax", "Trilu")
+_NO_LARGER = ("LabelEncoder", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "Softmax", "Trilu")
 
 
 def _evaluate(node: Node) -> Any:
@@ -48,7 +48,7 @@ def _evaluate(node: Node) -> Any:
 def _constant(node: Node) -> Tensor:
     ((name, value),) = node.attributes.items()
     if name == "sparse_value":
-        raise Unfit("holds a sparse tensor")
+        raise Unfit("holds a sparse tensor", "export the model with dense weights")
     return np.asarray(value, np.float32 if "float" in name else object if "string" in name else None)
 
 

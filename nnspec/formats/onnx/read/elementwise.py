@@ -12,12 +12,11 @@ from onnx import TensorProto
 
 from nnspec.formats.onnx.read import constants, patterns
 from nnspec.formats.onnx.read.layout import EVALUATION_MODE, as_symbolic
-from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.nodes import OUTSIDE, Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
 from nnspec.formats.onnx.read.patterns import Operand, as_typed, clip, minus, over, plus, power, times
-from nnspec.formats.onnx.read.values import TRUNCATED, Numbers, Unfit, Value, is_symbolic, type_of
+from nnspec.formats.onnx.read.values import FLOATS, TRUNCATED, Numbers, Unfit, Value, equal, is_symbolic, line, type_of
 
-FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 _COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 
@@ -27,17 +26,28 @@ def _cast(node: Node) -> Tensor:
         return constants.cast(node)
     x, before, to = node.data.copy(), type_of(node.data), constants.cast_type(node)
     values = node.values.holding(x["place"])
-    yes_or_no = all(v.kind == "step" and np.isin(np.r_[v["low"], v["high"]], (0, 1)).all() for v in values)
-    if to in _INTEGERS and (before == TRUNCATED or (before in FLOATS and not yes_or_no)):
+    yes_or_no = before == TensorProto.BOOL or all(map(_is_yes_or_no, values))
+    if to in _INTEGERS and (
+        before == TRUNCATED or (before in FLOATS and not yes_or_no and not all(map(_is_index, values)))
+    ):
         to = TRUNCATED
     elif before == TRUNCATED:
-        raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding")
+        raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding", OUTSIDE)
     elif to != before and not yes_or_no and (to not in FLOATS + _INTEGERS or before == TensorProto.STRING):
         names = (TensorProto.DataType.Name(type).lower() for type in (before, to))
-        raise Unfit("casts from {} to {}, and nnspec has no such conversion".format(*names))
+        raise Unfit("casts from {} to {}, and nnspec has no such conversion".format(*names), OUTSIDE)
     x["type"] = to
-    node.values.float32 |= to == TensorProto.FLOAT
+    node.values.computes_in(to)
     return x
+
+
+def _is_yes_or_no(value: Value) -> bool:
+    names = {"step": ("low", "high"), "look_up": ("rows", "default")}.get(value.kind, ())
+    return bool(names) and all(value[name] is None or np.isin(value[name], (0, 1)).all() for name in names)
+
+
+def _is_index(value: Value) -> bool:
+    return value.kind == "winner" and not any(isinstance(label, float) and label % 1 for label in value["classes"])
 
 
 def _compare(node: Node, a: Operand, b: Operand) -> Value:
@@ -47,6 +57,17 @@ def _compare(node: Node, a: Operand, b: Operand) -> Value:
     x, at = (a, b) if isinstance(a, Value) else (b, a)
     inclusive = node.op.endswith("OrEqual") == rising
     return Value.then(x, "step", at=at, low=float(not rising), high=float(rising), inclusive=inclusive)
+
+
+def _either(node: Node, a: Operand, b: Operand) -> Value:
+    """x < 0 or x >= n, by which nnspec's exports find a position that is no category."""
+    if not (isinstance(a, Value) and isinstance(b, Value)):
+        raise Unfit("joins a test with a constant", OUTSIDE)
+    if a.kind == b.kind == "step" and a.source is b.source and a.width == b.width == 1:
+        tests = [(test["low"], test["high"], test["inclusive"]) for test in (a, b)]
+        if tests == [(1, 0, True), (0, 1, True)] and a["at"] == 0:
+            return a.source.then("unlisted", end=b["at"])
+    return a.then("choice", b)
 
 
 def _where(node: Node) -> Tensor:
@@ -63,27 +84,23 @@ def _leaky(x: Value, alpha: Operand) -> Value:
 
 def _celu(node: Node, x: Value) -> Operand:
     if node["alpha"] <= 0:  # Dividing by it would put the curve on the wrong side of 0.
-        raise Unfit("has an alpha that is not positive, which gives a function that nnspec does not have")
+        raise Unfit("has an alpha that is not positive, which gives a function that nnspec does not have", OUTSIDE)
     return times(over(x, node["alpha"]).then("elu"), node["alpha"])
 
 
-def _gelu(node: Node, x: Value) -> Value:
-    if node["approximate"] != "none":
-        raise Unfit("uses the tanh approximation of gelu, and nnspec has only the exact function")
-    return x.then("gelu")
-
-
 def _power(node: Node, base: Operand, exponent: Operand) -> Operand:
-    if isinstance(exponent, Value):
-        raise Unfit("has an exponent that depends on the input")
-    return power(base, exponent)
+    if not isinstance(exponent, Value):
+        return power(base, exponent)
+    if isinstance(base, Value) or not np.all(base > 0):
+        raise Unfit("has an exponent that depends on the input, and no positive constant as its base", OUTSIDE)
+    return exponent.then("exp10") if equal(base, 10) else exponent.then("multiply", by=np.log(base)).then("exp")
 
 
 def _clip(node: Node) -> Tensor:
-    largest = float(np.finfo(np.float32).max)  # What old opsets give for no bound.
-    bounds = (node.constant(1, "min"), -math.inf), (node.constant(2, "max"), math.inf)
-    low, high = (end if b is None or b.item() == math.copysign(largest, end) else b for b, end in bounds)
-    return node.each(clip, node.data, low, high)
+    low, high = node.constant(1, "min"), node.constant(2, "max")
+    return node.each(
+        clip, node.data, -math.inf if low is None else low.item(), math.inf if high is None else high.item()
+    )
 
 
 def _batch_norm(node: Node) -> Tensor:
@@ -105,9 +122,14 @@ def _scaler(node: Node) -> Tensor:
 
 
 def _imputer(node: Node) -> Tensor:
-    if not math.isnan(node["replaced_value_float"]):
+    def rule(x: Value, fill: Numbers) -> Value:
+        if math.isnan(node["replaced_value_float"]):
+            return x.then("fill", by=fill)
+        if math.isinf(node["replaced_value_float"]) and line(x).base.kind == "power":
+            return x  # Only a value outside the transform's domain gets here, and nnspec refuses that row.
         raise Unfit("replaces a value other than NaN", "make the missing cells NaN before fitting the imputer")
-    return node.each(lambda x, fill: x.then("fill", by=fill), node.data, node["imputed_value_floats"])
+
+    return node.each(rule, node.data, node.attributes.get("imputed_value_floats", 0.0))
 
 
 def _apply(node: Node) -> Tensor:
@@ -116,13 +138,13 @@ def _apply(node: Node) -> Tensor:
 
 
 _KINDS = {
-    "Erf": "erf", "IsNaN": "is_nan", "Relu": "relu", "Sigmoid": "sigmoid", "Sin": "sine", "Softplus": "softplus",
-    "Softsign": "softsign", "Tanh": "tanh",
+    "Erf": "erf", "HardSwish": "hard_swish", "IsNaN": "is_nan", "Mish": "mish",
+    "Relu": "relu", "Sigmoid": "sigmoid", "Sin": "sine", "Softplus": "softplus", "Softsign": "softsign", "Tanh": "tanh",
 }  # fmt: skip
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_KINDS, lambda node, x: x.then(_KINDS[node.op])),
     **dict.fromkeys(_COMPARISONS, _compare),
-    "Abs": lambda node, x: _leaky(x, -1.0),
+    "Abs": lambda node, x: x if patterns.is_positive(x) else _leaky(x, -1.0),
     "Add": lambda node, a, b: plus(a, b),
     "Binarizer": lambda node, x: x.then("step", at=node["threshold"], low=0.0, high=1.0, inclusive=False),
     "Celu": _celu,
@@ -130,18 +152,22 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Div": lambda node, a, b: over(a, b),
     "Elu": lambda node, x: x.then("elu", alpha=as_typed(node["alpha"], x)),
     "Exp": lambda node, x: patterns.exp(x),
-    "Gelu": _gelu,
+    "Gelu": lambda node, x: x.then({"none": "gelu", "tanh": "gelu_tanh"}[node["approximate"]]),
     "HardSigmoid": lambda node, x: clip(x.then("multiply", by=node["alpha"]).then("add", by=node["beta"]), 0.0, 1.0),
     "LeakyRelu": lambda node, x: _leaky(x, node["alpha"]),
     "Log": lambda node, x: patterns.log(x),
     "Max": lambda node, *xs: reduce(partial(patterns.extreme, largest=True), _values_first(xs)),
+    "Mean": lambda node, *xs: times(reduce(plus, xs), 1 / len(xs)),
     "Min": lambda node, *xs: reduce(partial(patterns.extreme, largest=False), _values_first(xs)),
     "Mul": lambda node, a, b: times(a, b),
     "Neg": lambda node, x: times(x, -1.0),
+    "Not": lambda node, x: patterns.negated(x),
+    "Or": _either,
     "Pow": _power,
     "PRelu": lambda node, x, slope: _leaky(x, slope),
     "Reciprocal": lambda node, x: power(x, -1.0),
     "Selu": lambda node, x: times(x.then("elu", alpha=node["alpha"]), node["gamma"]),
+    "Sqrt": lambda node, x: power(x, 0.5),
     "Sub": lambda node, a, b: minus(a, b),
     "Sum": lambda node, *xs: reduce(plus, xs),
     "Swish": lambda node, x: over(x.then("silu", sharpness=node["alpha"]), node["alpha"]),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from functools import cache
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, defs, inliner
@@ -10,14 +9,9 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from nnspec import limits
 from nnspec.diagnostics import error, quote, shorten
 from nnspec.formats.onnx.read.parsing import domain_of, opsets, parts
+from nnspec.formats.onnx.read.spellings import is_stored_gelu
 
 _Key = tuple[str, str, str]
-_GELU_DIGEST = "dbd4c7ec6defd828f8b4d2c0712f31118c9b40cc497c362fe0102b1f7296127f"
-
-
-def is_stored_gelu(function: FunctionProto) -> bool:
-    """Whether this is, byte for byte, the function that holds a float64 gelu in the exports of nnspec 0.1."""
-    return hashlib.sha256(function.SerializeToString(deterministic=True)).hexdigest() == _GELU_DIGEST
 
 
 def inline(model: ModelProto) -> ModelProto:

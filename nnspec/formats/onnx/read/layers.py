@@ -4,53 +4,58 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from onnx import TensorProto
 
+from nnspec import limits
+from nnspec.diagnostics import quote
 from nnspec.formats.onnx.read import patterns
 from nnspec.formats.onnx.read.layout import as_matrix
-from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.nodes import DENSE_ONLY, OUTSIDE, Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.patterns import plus
-from nnspec.formats.onnx.read.values import Unfit, Value, is_symbolic
-
-_DENSE_ONLY = "nnspec holds dense networks: export only the dense part that follows"
+from nnspec.formats.onnx.read.patterns import as_typed, over, plus, power, times
+from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, equal, is_symbolic, type_of
 
 
 def _dense(node: Node, x: Tensor, weights: Tensor, factor: float = 1.0) -> Tensor:
-    """Apply weights, (neurons, inputs), along the last axis of x."""
+    """Apply weights, (neurons, inputs), along the last axis of x. A stack of them goes with its earlier axes."""
     if is_symbolic(weights):
-        raise Unfit("multiplies two values that both depend on the input, as attention does", _DENSE_ONLY)
-    if weights.dtype not in (np.float32, np.float64):
-        raise Unfit(f"computes in {weights.dtype}, and nnspec only in float32 and float64")
-    if weights.ndim != 2 or not weights.size or weights.shape[1:] != x.shape[-1:]:
+        raise Unfit("multiplies two values that both depend on the input, as attention does", DENSE_ONLY)
+    if type_of(weights) not in FLOATS:
+        raise Unfit(f"computes in {weights.dtype}", "export the model in floating point, before any quantisation")
+    if weights.ndim < 2 or not weights.size or weights.shape[-1:] != x.shape[-1:]:
         raise ValueError(f"weights of shape {list(weights.shape)} do not fit data of shape {list(x.shape)}")
+    matrices = weights.reshape(-1, *weights.shape[-2:])
+    which = np.arange(len(matrices)).reshape(*weights.shape[:-2], 1) if len(matrices) > 1 else np.array(0)
+    shape = (*np.broadcast_shapes(x.shape[:-1], which.shape), x.shape[-1])
+    node.require(shape)
 
-    def rule(vector: Value) -> Value:
-        node.budget.spend_layer(weights.size)
-        scaled = weights if factor == 1 else weights.astype(np.float64) * factor
-        return vector.then("dense", width=len(weights), weights=scaled, float32=weights.dtype != np.float64)
+    def rule(vector: Value, index: int) -> Value:
+        node.budget.spend_layer(matrices[index].size)
+        matrix = matrices[index] if weights.itemsize > 2 else matrices[index].astype(np.float32)
+        scaled = matrix if factor == 1 else matrix.astype(np.float64) * factor
+        return vector.then("dense", width=len(matrix), weights=scaled, float32=weights.dtype != np.float64)
 
-    return node.each_vector(rule, x)
+    return node.each_vector(rule, np.broadcast_to(x, shape), which)
 
 
 def _product(node: Node, a: Tensor, b: Tensor, factor: float = 1.0) -> Tensor:
     """numpy's matmul, with the data on either side."""
     x, weights = (a, b) if is_symbolic(a) else (b, a)
-    if math.prod(weights.shape[:-2]) != 1 and not is_symbolic(weights):
-        raise Unfit("multiplies by a stack of matrices")
-    matrix = weights if is_symbolic(weights) else weights.reshape(weights.shape[-2:])
     if x is a:
-        y = _dense(node, x, np.atleast_2d(matrix.T), factor)
+        y = _dense(node, x, weights.mT if weights.ndim > 1 else weights[None], factor)
     else:
-        y = _dense(node, x.mT if x.ndim > 1 else x, np.atleast_2d(matrix), factor)
+        y = _dense(node, x.mT if x.ndim > 1 else x, np.atleast_2d(weights), factor)
     if weights.ndim == 1:
         return y[..., 0]
-    y = y.mT if x is b and x.ndim > 1 else y
-    return y.reshape((1,) * (weights.ndim - max(x.ndim, 2)) + y.shape)
+    if x.ndim == 1:
+        return y.reshape(*weights.shape[:-2], -1)
+    y = y.mT if x is b else y
+    return y.reshape((1,) * (weights.ndim - y.ndim) + y.shape)
 
 
 def _gemm(node: Node) -> Tensor:
@@ -71,14 +76,14 @@ def _einsum(node: Node) -> Tensor:
     left, arrow, result = node["equation"].replace(" ", "").replace("...", ".").partition("->")
     terms = sorted(zip(left.split(","), map(np.asarray, node.inputs), strict=True), key=lambda t: not is_symbolic(t[1]))
     if not arrow or len(terms) != 2 or "." in terms[1][0]:
-        raise Unfit("is not a plain product of the data with weights")
+        raise Unfit("is not a plain product of the data with weights", DENSE_ONLY)
     (x_axes, x), (w_axes, weights) = terms
     others = "0123456789"[: x.ndim - len(x_axes) + 1]  # The axes that "..." stands for.
     x_axes, result = x_axes.replace(".", others), result.replace(".", others)
     summed = [axis for axis in x_axes if axis in w_axes]
     kept, new = ([axis for axis in axes if axis not in summed] for axes in (x_axes, w_axes))
     if sorted(result) != sorted({*kept, *new}):
-        raise Unfit("is not a plain product of the data with weights")
+        raise Unfit("is not a plain product of the data with weights", DENSE_ONLY)
     x, weights = (
         x.transpose(list(map(x_axes.index, kept + summed))),
         weights.transpose(list(map(w_axes.index, new + summed))),
@@ -98,7 +103,7 @@ def _conv(node: Node) -> Tensor:
         gap != 1 and size > 1 for gap, size in zip(node.attributes.get("dilations", ()), extent, strict=False)
     )
     if padded or dilated or node["group"] != 1 or x.shape[2:] != extent:
-        raise Unfit("is a real convolution: its kernel does not cover its whole input exactly once", _DENSE_ONLY)
+        raise Unfit("is a real convolution: its kernel does not cover its whole input exactly once", DENSE_ONLY)
     y = _dense(node, as_matrix(x, 1), as_matrix(kernel, 1))
     y = y if bias is None else node.each(plus, y, bias.ravel())
     return y.reshape(y.shape + (1,) * len(extent))
@@ -117,13 +122,27 @@ def _reduce(node: Node, rule: Callable[[Value], Value], type: int | None = None)
     """Make one number of the values along the node's axes."""
     x = node.data
     every = () if node.attributes.get("noop_with_empty_axes") else range(x.ndim)
-    axes = normalize_axis_tuple(
-        node["axis"] if "axis" in node.attributes else node.integers(1, "axes") or every, x.ndim
-    )
+    axes = normalize_axis_tuple(node.attributes.get("axis", node.integers(1, "axes") or every), x.ndim)
     moved = np.moveaxis(x, sorted(axes), range(-len(axes), 0))
-    kept = moved.shape[: x.ndim - len(axes)]
-    y = node.each_vector(rule, as_matrix(moved, len(kept)), type=type).reshape(kept)
+    vectors = as_matrix(moved, x.ndim - len(axes))
+    terms = vectors.shape[1]
+    # Members of an ensemble are added as whole layers, and not each of their outputs on its own.
+    if node.op in ("ReduceSum", "ReduceMean") and len(vectors) > node.batch.rows and terms <= limits.LAYERS:
+        node.budget.spend_pieces(terms)
+        share = 1 / terms if node.op == "ReduceMean" else 1.0
+        y = node.each(lambda *parts: times(reduce(plus, parts), share), *vectors.T)
+    else:
+        y = node.each_vector(rule, vectors, type=type)
+    y = y.reshape(moved.shape[: x.ndim - len(axes)])
     return np.expand_dims(y, axes) if node["keepdims"] else y
+
+
+def _total(x: Value) -> Value:
+    return x.then("total", width=1)
+
+
+def _length(x: Value) -> Value:
+    return _total(power(x, 2.0)).then("power", exponent=0.5)
 
 
 def _softmax(node: Node) -> Tensor:
@@ -132,20 +151,83 @@ def _softmax(node: Node) -> Tensor:
     return _along(node, axes, lambda x: patterns.softmax(x, "softmax" if node.op == "Softmax" else "log_softmax"))
 
 
+def _norm(node: Node) -> Tensor:
+    """Normalisation with a gain and a bias. For InstanceNormalization they go with the second axis."""
+    x, gain, bias = node.data, node.constant(1), node.constant(2)
+    if node.op == "InstanceNormalization":
+        gain, bias = (numbers.reshape(-1, *[1] * (x.ndim - 2)) for numbers in (gain, bias))
+    kind = "rms_norm" if node.op == "RMSNormalization" else "layer_norm"
+    axes = range(normalize_axis_index(node.attributes.get("axis", 2), x.ndim), x.ndim)
+    y = _along(node, axes, lambda vector: vector.then(kind, epsilon=max(as_typed(node["epsilon"], vector), 1e-30)))
+    return node.each(lambda y, gain, bias: plus(times(y, gain), bias), y, gain, 0.0 if bias is None else bias)
+
+
+def _normalise(node: Node) -> Tensor:
+    """Normalizer and LpNormalization."""
+
+    def rule(x: Value) -> Any:
+        norm = node.attributes.get("norm") or f"L{node['p']}"
+        if norm == "L2":
+            return over(x, _length(x))
+        if norm == "L1" and (patterns.is_positive(x) or patterns.are_shares(x)):
+            return over(x, _total(x))
+        raise Unfit(f"divides by the {quote(norm)} norm, and nnspec has only the L2 norm", OUTSIDE)
+
+    return _along(node, [node.attributes.get("axis", -1)], rule)
+
+
 def _winner(node: Node) -> Tensor:
     if node.attributes.get("select_last_index"):
-        raise Unfit("picks the last class on a tie, and nnspec the first")
-    return _reduce(node, lambda x: x.then("winner", width=1, classes=()), TensorProto.INT64)
+        raise Unfit("picks the last class on a tie, and nnspec the first", "export it with select_last_index=0")
+    return _reduce(
+        node, lambda x: x.then("winner", width=1, largest=node.op == "ArgMax", classes=()), TensorProto.INT64
+    )
+
+
+def _linear_model(node: Node) -> list[Tensor]:
+    """LinearRegressor and LinearClassifier."""
+    labels = tuple(node.attributes.get("classlabels_strings") or node.attributes.get("classlabels_ints", ()))
+    weights = np.array(node["coefficients"], np.float32).reshape(len(labels) or node["targets"], -1)
+    bias = np.array(node.attributes.get("intercepts", [0.0] * len(weights)))
+    function = {"NONE": "identity", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}.get(node["post_transform"])
+    if not function or (function != "identity" and not labels):
+        raise Unfit(f"ends in {quote(node['post_transform'])}, which nnspec does not have", OUTSIDE)
+    # Two classes come as z and -z, and one neuron holds both.
+    mirrored = len(labels) == 2 and function != "softmax" and equal(weights[0], -weights[1]) and bias[0] == -bias[1]
+    first = int(mirrored)
+    x = np.atleast_2d(node.data).copy()
+    x["type"] = TensorProto.FLOAT
+    node.values.computes_in(TensorProto.FLOAT)
+    y = node.each(plus, _dense(node, x, weights[first:]), bias[first:])
+    y = y if function == "identity" else node.each_vector(lambda z: z.then(function), y)
+    if mirrored:
+        y = np.hstack([node.each(lambda p: plus(times(p, -1.0), float(function == "sigmoid")), y), y])
+    if not labels:
+        return [y]
+    type = TensorProto.STRING if isinstance(labels[0], str) else TensorProto.INT64
+    return [node.each_vector(lambda z: z.then("winner", width=1, largest=True, classes=labels), y, type=type)[:, 0], y]
 
 
 OPERATORS: dict[str, Operator] = {
     "ArgMax": _winner,
+    "ArgMin": _winner,
     "Conv": _conv,
     "Einsum": _einsum,
     "Gemm": _gemm,
+    "InstanceNormalization": _norm,
+    "LayerNormalization": _norm,
+    "LinearClassifier": _linear_model,
+    "LinearRegressor": _linear_model,
     "LogSoftmax": _softmax,
+    "LpNormalization": _normalise,
     "MatMul": lambda node: _product(node, node.data, np.asarray(node.inputs[1])),
+    "Normalizer": _normalise,
+    "ReduceL2": lambda node: _reduce(node, _length),
+    "ReduceLogSumExp": lambda node: _reduce(node, lambda x: _total(x.then("exp")).then("log")),
     "ReduceMax": lambda node: _reduce(node, lambda x: x.then("largest", width=1)),
-    "ReduceSum": lambda node: _reduce(node, lambda x: x.then("total", width=1)),
+    "ReduceMean": lambda node: _reduce(node, lambda x: _total(x).then("divide", by=float(x.width))),
+    "ReduceSum": lambda node: _reduce(node, _total),
+    "ReduceSumSquare": lambda node: _reduce(node, lambda x: _total(power(x, 2.0))),
+    "RMSNormalization": _norm,
     "Softmax": _softmax,
 }

@@ -79,6 +79,20 @@ def _concat(node: Node) -> Tensor:
     return np.concatenate(parts, axis)
 
 
+def _scatter(node: Node) -> Tensor:
+    """ScatterND with fixed positions, as exporters write an assignment to some columns."""
+    x, indices, new = node.data, node.constant(1), np.asarray(node.inputs[2])
+    if node.attributes.get("reduction", "none") != "none":
+        raise Unfit("accumulates values by position", "write it as a sum of slices")
+    where = tuple(np.moveaxis(indices, -1, 0))
+    node.require([math.prod(indices.shape[:-1]), *x.shape[len(where) :]])
+    if is_symbolic(new) and not is_symbolic(x):
+        raise Unfit("writes values into a constant tensor", "join the parts with a concatenation instead")
+    x = x.copy()
+    x[where] = as_symbolic(node, new, x[where]) if is_symbolic(x) else new
+    return x
+
+
 def _expand(node: Node) -> Tensor:
     shape = np.broadcast_shapes(node.data.shape, tuple(node.integers(1)))
     node.require(shape)
@@ -101,6 +115,7 @@ OPERATORS: dict[str, Operator] = {
     "Gather": _gather,
     "Identity": lambda node: node.inputs[0],
     "Reshape": _reshape,
+    "ScatterND": _scatter,
     "Shape": lambda node: np.array(
         node.data.shape[node.attributes.get("start") : node.attributes.get("end")], np.int64
     ),

@@ -19,7 +19,11 @@ from nnspec.formats.onnx.read.values import Numbers, Unfit, Value, Values, equal
 
 # Dropped from the standard, but some exporters kept writing them. None changes the result.
 OBSOLETE = ("consumed_inputs", "broadcast", "is_test", "spatial")
+OUTSIDE = "export the network without that step, and compute it in your own code"
+DENSE_ONLY = "nnspec holds dense networks: export only the dense part of the model"
 UNLIKE_ROWS = "does not treat the rows of a batch apart and alike"
+ONE_ROW = "export the model with a free batch size, or with a batch of one row"
+NEWER = "if the file is sound, upgrade the onnx package or export it with opset 17"
 
 
 class Budget:
@@ -43,9 +47,9 @@ class Budget:
         else:
             self._bytes += tensor.nbytes
 
-    def spend_steps(self, steps: int) -> None:
-        """For a node that is worked through piece by piece. Each piece counts as a node."""
-        self._steps += steps
+    def spend_pieces(self, pieces: int) -> None:
+        """For a node that is worked through piece by piece. A further piece costs about as much as 20 small nodes."""
+        self._steps += 20 * (pieces - 1)
         if self._steps > limits.ONNX_NODES:
             raise limits.exceeded("the graph", limits.ONNX_NODES, "nodes, attributes and tensors")
 
@@ -88,7 +92,7 @@ class Node:
         """An input that must not depend on the data, the attribute that older opsets have in its place, or None."""
         value = self.inputs[position] if position < len(self.inputs) else None
         if is_symbolic(value):
-            raise Unfit(f"takes its input {position + 1} from the data, where nnspec needs a constant")
+            raise Unfit(f"takes its input {position + 1} from the data, where nnspec needs a constant", OUTSIDE)
         return np.asarray(self.attributes[attribute]) if value is None and attribute in self.attributes else value
 
     def integers(self, position: int, attribute: str = "") -> list[int]:
@@ -136,8 +140,8 @@ class Node:
         vectors = x.reshape(-1, x.shape[-1])
         order = _by_row(vectors["row"])
         if order.shape[1] > 1 and self.batch.may_hide_rows:
-            raise Unfit(UNLIKE_ROWS)
-        self.budget.spend_steps(order.shape[1])
+            raise Unfit(UNLIKE_ROWS, ONE_ROW)
+        self.budget.spend_pieces(order.shape[1])
         arguments = [_alike(np.broadcast_to(other, x.shape[:-1]).ravel()[order]) for other in others]
         results = []
         for places, *rest in zip(_alike(vectors["place"][order]), *arguments, strict=True):
@@ -152,6 +156,10 @@ class Node:
         if is_symbolic(rows):
             places = _alike(rows["place"])
             return self.values.pick(places[:1] if equal(places, places[0]) else places)
+        if rows.dtype.kind in "OU":
+            if self.op not in ("Equal", "Where"):
+                raise ValueError("a constant is text")
+            return rows[0, 0] if equal(rows, rows[0, 0]) else tuple(_alike(rows))
         numbers = rows.astype(np.float64)
         if self.op != "Where" and np.isnan(numbers).any():  # There it leaves a missing value missing.
             raise ValueError("a constant is NaN")
@@ -169,7 +177,7 @@ def _by_row(rows: Tensor) -> Tensor:
 
 def _alike(rows: Tensor) -> Any:
     if not equal(rows, rows[0]):
-        raise Unfit(UNLIKE_ROWS)
+        raise Unfit(UNLIKE_ROWS, ONE_ROW)
     return rows[0]
 
 
@@ -198,7 +206,7 @@ def attributes(proto: NodeProto, opset: int) -> dict[str, Any]:
         raise ValueError("it has an attribute twice")
     for name, attribute in given.items():
         if name not in types and name not in OBSOLETE:
-            raise Unfit(f"has the attribute {quote(name)}, which opset {opset} does not define")
+            raise Unfit(f"has the attribute {quote(name)}, which opset {opset} does not define", NEWER)
         if name in types and attribute.type != int(types[name]):
             raise ValueError(f"its attribute {quote(name)} has the wrong type")
     return defaults | {name: _value(attribute) for name, attribute in given.items()}
@@ -209,7 +217,7 @@ def _definition(op: str, domain: str, opset: int) -> tuple[dict[str, Any], dict[
     try:
         schema = defs.get_schema(op, opset, domain)
     except defs.SchemaError:
-        raise Unfit(f"is not an operator of opset {opset}") from None
+        raise Unfit(f"is not an operator of opset {opset}", NEWER) from None
     known = schema.attributes
     defaults = {name: _value(a.default_value) for name, a in known.items() if a.default_value.type}
     return {name: attribute.type for name, attribute in known.items()}, defaults, schema.max_input

@@ -10,7 +10,7 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.onnx import metadata
 from nnspec.formats.onnx.read.parsing import MALFORMED, to_array
-from nnspec.formats.onnx.write.writer import write
+from nnspec.formats.onnx.write.writer import to_model
 
 _FAULTS = (NnspecError, *MALFORMED, AttributeError, RecursionError)
 
@@ -20,15 +20,20 @@ def own_export(model: ModelProto) -> Network | None:
 
     So the reader need not know how the writer spells each function, and yet an outline is never taken on trust.
     """
-    entries = metadata.stored(model)
+    if not (net := outlined(model)):
+        return None
+    again = to_model(net)
+    same = all(getattr(again, part) == getattr(model, part) for part in ("graph", "functions", "opset_import"))
+    return net if same and metadata.stored(again) == metadata.stored(model) else None
+
+
+def outlined(model: ModelProto) -> Network | None:
+    """What the metadata claims that the model is."""
     try:
-        outline = json.loads(entries[f"{metadata.PREFIX}outline"])
-        net = metadata.from_outline(outline, {tensor.name: to_array(tensor) for tensor in model.graph.initializer})
-        again = ModelProto.FromString(write(net, "").data)
+        outline = json.loads(metadata.stored(model)[f"{metadata.PREFIX}outline"])
+        return metadata.from_outline(outline, {tensor.name: to_array(tensor) for tensor in model.graph.initializer})
     except _FAULTS:
         return None
-    same = all(getattr(again, part) == getattr(model, part) for part in ("graph", "functions", "opset_import"))
-    return net if same and metadata.stored(again) == entries else None
 
 
 def with_metadata(net: Network, model: ModelProto) -> Network:
@@ -38,5 +43,5 @@ def with_metadata(net: Network, model: ModelProto) -> Network:
         return metadata.restore(net, {key: json.loads(text) for key, text in texts.items()}) if texts else net
     except _FAULTS as fault:
         reason = fault.diagnostics[0].message if isinstance(fault, NnspecError) else str(fault)
-        advice = f"if the graph was edited, remove the entries that start with '{metadata.PREFIX}' from its metadata"
+        advice = f"if the graph was edited, remove its metadata's '{metadata.PREFIX}' entries, but for the outline"
         raise error("damaged-file", f"the file's metadata does not fit its graph: {reason}", advice) from None

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, numpy_helper
+from onnx import ModelProto, NodeProto, OperatorSetIdProto, TensorProto, numpy_helper
 
 from nnspec import limits
 from nnspec.diagnostics import error, quote
@@ -70,22 +70,22 @@ def domain_of(owner: NodeProto | OperatorSetIdProto) -> str:
     return "" if owner.domain == "ai.onnx" else owner.domain
 
 
-def needed_nodes(graph: GraphProto, outputs: Iterable[str]) -> list[NodeProto]:
+def needed_nodes(all_nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeProto]:
     """The nodes that these tensors depend on, in the graph's order."""
     needed, nodes = set(outputs), []
-    for node in reversed(graph.node):
+    for node in reversed(all_nodes):
         if not needed.isdisjoint(node.output):
             nodes.append(node)
-            needed.update(_reads(node))
+            needed.update(reads(node))
     return nodes[::-1]
 
 
-def _reads(node: NodeProto) -> Iterator[str]:
+def reads(node: NodeProto) -> Iterator[str]:
     yield from filter(None, node.input)
     for attribute in node.attribute:  # A subgraph may read any tensor around it.
         yield from (output.name for output in attribute.g.output)
         for inner in attribute.g.node:
-            yield from _reads(inner)
+            yield from reads(inner)
 
 
 def parts(message: Message) -> Iterator[Message]:

@@ -3,25 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from onnx import GraphProto
 
 from nnspec.diagnostics import error, listing, quote
-from nnspec.formats.onnx.read.elementwise import FLOATS
-from nnspec.formats.onnx.read.nodes import UNLIKE_ROWS, refusal
-from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.tracing import Trace
-from nnspec.formats.onnx.read.values import TRUNCATED, Value, equal, is_symbolic, relative, type_of
+from nnspec.formats.onnx.read.nodes import ONE_ROW, OUTSIDE, UNLIKE_ROWS, refusal
+from nnspec.formats.onnx.read.parsing import Tensor, reads
+from nnspec.formats.onnx.read.patterns import is_positive, positive_half
+from nnspec.formats.onnx.read.tracing import DETERMINISTIC, RANDOM, Trace
+from nnspec.formats.onnx.read.values import FLOATS, LINEAR, TRUNCATED, Value, equal, is_symbolic, type_of
 
 
 @dataclass(frozen=True)
 class Results:
     value: Value
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any]
     """For the builder, such as `classes`."""
-    notes: tuple[str, ...] = ()
+    left_out: dict[str, str]
+    """The outputs that were not taken, each with the reason."""
+
+
+def choose_outputs(graph: GraphProto, wanted: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The outputs to trace, and the others with the reason."""
+    names = list(dict.fromkeys(output.name for output in graph.output))
+    for name in wanted:
+        if name not in names:
+            raise error("usage", f"the graph has no output {quote(name)}", f"its outputs are {listing(names)}")
+    if wanted:
+        return list(dict.fromkeys(wanted)), {name: "not asked for" for name in names if name not in wanted}
+    random: set[str] = set()
+    for node in graph.node:
+        passes_on = node.op_type not in ("Shape", "Size") and not random.isdisjoint(reads(node))
+        if passes_on or str(node.op_type).startswith(RANDOM):
+            random.update(node.output)
+    if random.issuperset(names):
+        raise error("unsupported", "every output of the graph is random", DETERMINISTIC)
+    return [name for name in names if name not in random], {name: "random" for name in names if name in random}
 
 
 def by_row(tensor: Tensor, rows: int) -> tuple[int, Tensor] | None:
@@ -34,56 +54,93 @@ def by_row(tensor: Tensor, rows: int) -> tuple[int, Tensor] | None:
     return None
 
 
-def find_results(trace: Trace, outputs: Sequence[str]) -> Results:
+def find_results(trace: Trace, outputs: Sequence[str], chosen: bool) -> Results:
+    """If the user has not `chosen` the outputs, those that a network has no use for are left out."""
     values = {name: _value(trace, name) for name in outputs if is_symbolic(trace.tensors[name])}
-    if not values:
-        raise error("unsupported", "no output of the graph depends on its input")
-    winners = [value for value in values.values() if value.kind == "winner"]
-    scores = {name: value for name, value in values.items() if value.kind != "winner"}
+    kinds = {name: {part.kind for part in trace.values.holding(value.places)} for name, value in values.items()}
+    left_out = {name: "constant" for name in outputs if kinds.get(name, {"constant"}) == {"constant"}}
+    if chosen and left_out:
+        raise error("unsupported", f"the output {listing(list(left_out))} is constant", "choose other outputs")
+    if not chosen:
+        left_out |= {name: "a copy of an input" for name in values if kinds[name] == {"input"}}
+    taken = {name: value for name, value in values.items() if name not in left_out}
+    if not taken:
+        raise error("unsupported", "no output of the graph is computed from its input", "check what was exported")
+    labels = {name: value for name, value in taken.items() if kinds[name] == {"winner"}}
+    scores = {name: value for name, value in taken.items() if name not in labels}
     decisions = {name: value for name, value in scores.items() if type_of(trace.tensors[name]) not in FLOATS}
-    if len(decisions) == len(scores):
+    if len(decisions) == len(scores) or (chosen and not trace.classes):
         decisions = {}
-    parts = dict.fromkeys(value for name, value in scores.items() if name not in decisions) or [winners[0].source]
-    value = trace.values.pick(np.concatenate([part.places for part in parts]))
-    notes = (f"kept the scores, and left out the decisions in {listing(list(decisions))}",) if decisions else ()
-    if any(decision.width > 1 for decision in decisions.values()):  # Each label is decided alone, so none wins.
-        return Results(_positive_half(value) or value, notes=notes)
-    classes = _classes(value, winners, trace.classes)
-    if len(classes) == 2 and (positive := _positive_half(value)):
-        return Results(positive, {"classes": classes, "cutoff": 0.5}, notes)
-    return Results(value, {"classes": classes}, notes)
+    left_out |= dict.fromkeys(decisions, "decisions, which follow from the scores")
+    parts = {value: name for name, value in reversed(scores.items()) if name not in decisions}
+    parts = {value: parts[value] for value in scores.values() if value in parts}
+    if not parts and (len(set(labels.values())) > 1 or next(iter(labels.values())).width > 1):
+        advice = "export the scores in place of the labels"
+        raise error("unsupported", f"{listing(list(labels))} holds several labels, and a model picks one class", advice)
+    joined = [value.places for value in parts] or [next(iter(labels.values())).source.places]
+    value = trace.values.pick(np.concatenate(joined))
+    if len(parts) == 1 and any(decision.width > 1 for decision in decisions.values()):
+        return Results((positive_half(value) or [value])[0], {}, left_out)  # Each label is decided alone, so none wins.
+    winners = [label for label in labels.values() if label.width == 1 and _order(label, value)]
+    if len(winners) < len(labels) and len(parts) == 1:
+        name = next(name for name, label in labels.items() if label not in winners)
+        raise refusal(
+            f"the output {quote(name)}",
+            "picks a class from other values than the graph's other output",
+            "take only one of the two",
+        )
+    left_out |= {name: "a label" for name, label in labels.items() if label not in winners}
+    if winners or trace.classes:
+        return Results(*_classifier(value, winners, trace.classes), left_out)
+    names = [name if part.width == 1 else f"{name}_{i + 1}" for part, name in parts.items() for i in range(part.width)]
+    return Results(value, {"output_names": names} if len(parts) > 1 else {}, left_out)
 
 
 def _value(trace: Trace, name: str) -> Value:
     tensor = trace.tensors[name]
     trace.budget.spend(tensor)
     if not (found := by_row(tensor, trace.batch.rows)):
-        raise refusal(f"the output {quote(name)}", UNLIKE_ROWS)
+        raise refusal(f"the output {quote(name)}", UNLIKE_ROWS, ONE_ROW)
     value = trace.values.pick(found[1])
-    if type_of(tensor) == TRUNCATED and value.kind != "winner":
-        raise refusal(f"the output {quote(name)}", "is cut to integers, and nnspec has no such rounding")
+    if type_of(tensor) == TRUNCATED:
+        raise refusal(f"the output {quote(name)}", "is cut to integers, and nnspec has no such rounding", OUTSIDE)
     return value
 
 
-def _positive_half(value: Value) -> Value | None:
-    """p, if the value is 1 - p followed by p, as a classifier scores both sides of a yes-or-no question."""
-    if value.width % 2:
-        return None
-    no, yes = map(value.owner.pick, np.split(value.places, 2))
-    found = relative(no, yes)
-    return yes if found and equal(found.factor, -1) and equal(found.shift, 1) else None
+def _ranked(x: Value) -> tuple[Value, int]:
+    """The earliest value whose positions are in the same order as x's (1) or in the opposite one (-1)."""
+    sign = 1
+    while True:
+        if x.kind in LINEAR and not np.ndim(x["by"]):
+            sign *= -1 if x.kind != "add" and x["by"] < 0 else 1
+        elif x.kind not in ("softmax", "log_softmax", "exp") and (x.kind != "simplemax" or not is_positive(x.source)):
+            return x, sign
+        x = x.source
 
 
-def _classes(scores: Value, winners: list[Value], named: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-    for winner in winners:
-        # Softmax keeps the order, so the winner may just as well be picked before it.
-        if winner.source is not scores and not (scores.kind.endswith("softmax") and winner.source is scores.source):
-            raise refusal(winner.node, "picks a class from other values than the graph's output")
-        if scores.width == 1:
-            raise refusal(winner.node, "picks a class from a single value")
+def _order(winner: Value, scores: Value) -> int:
+    """1 if the winner is the largest of the scores, -1 if it is the smallest, and else 0."""
+    sign = 1 if winner["largest"] else -1
+    half = positive_half(winner.source) if winner.source.width == 2 else None
+    if half and half[0] is scores:
+        return int(sign > 0)
+    (mine, my_sign), (theirs, their_sign) = _ranked(winner.source), _ranked(scores)
+    return sign * my_sign * their_sign if mine is theirs else 0
+
+
+def _classifier(scores: Value, winners: list[Value], named: list[tuple[Any, ...]]) -> tuple[Value, dict[str, Any]]:
+    both = winners[0].source if winners and scores.width == 1 else scores
+    if both.width == 1:
+        raise refusal(both.node, "gives a single value, from which the graph picks a class", "check the axis")
     named = named + [winner["classes"] for winner in winners if winner["classes"]]
+    orders = {_order(winner, scores) for winner in winners}
     if not all(isinstance(label, str | int | float) for classes in named for label in classes):
         raise error("damaged-file", "the graph's classes are neither text nor numbers")
-    if any(classes != named[0] or len(classes) != scores.width for classes in named):
+    if len(orders) > 1 or any(classes != named[0] or len(classes) != both.width for classes in named):
         raise error("damaged-file", "the graph's lists of classes do not match each other or its scores")
-    return named[0] if named else tuple(range(scores.width if winners else 0))
+    settings: dict[str, Any] = {"classes": named[0] if named else tuple(range(both.width))}
+    if orders == {-1}:
+        return scores, settings | {"winner": "smallest"}
+    if both.width == 2 and (half := positive_half(both)):
+        return half[0], settings | {"cutoff": half[1] + 0.0}
+    return scores, settings

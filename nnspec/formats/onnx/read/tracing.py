@@ -13,28 +13,36 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 from nnspec.diagnostics import error, quote, shorten
 from nnspec.formats.onnx.read import constants, elementwise, labels, layers, layout, nodes
 from nnspec.formats.onnx.read.batches import Batch
-from nnspec.formats.onnx.read.inlining import is_stored_gelu
-from nnspec.formats.onnx.read.nodes import Budget, Node, Operator, refusal
+from nnspec.formats.onnx.read.nodes import DENSE_ONLY, OUTSIDE, Budget, Node, Operator, refusal
 from nnspec.formats.onnx.read.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
-from nnspec.formats.onnx.read.values import TRUNCATED, Unfit, Values, is_symbolic, symbols, type_of
+from nnspec.formats.onnx.read.spellings import SPELLED, apply_spelled, find_spelled
+from nnspec.formats.onnx.read.values import FLOATS, TRUNCATED, Unfit, Values, is_symbolic, symbols, type_of
 
 _SYMBOLIC = labels.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
 _KNOWN = {"If", *_SYMBOLIC, *layout.OPERATORS, *constants.OPERATORS}
 _ON_LABELS = {"Cast", "CastLike", *labels.OPERATORS}
 _ON_INTEGERS = {
-    "Add",
-    "Binarizer",
-    "Clip",
-    "Greater",
-    "GreaterOrEqual",
-    "Less",
-    "LessOrEqual",
-    "Mul",
-    "Scaler",
-    "Sub",
-    "Where",
-}
+    "Add", "Binarizer", "Clip", "Greater", "GreaterOrEqual", "Imputer", "Less", "LessOrEqual", "LinearClassifier",
+    "LinearRegressor", "Mul", "Not", "Or", "Scaler", "Sub", "Where",
+}  # fmt: skip
 """The operators that treat integers as they do floats."""
+_FOLD = "export the model with constant folding"
+RANDOM = ("Random", "Multinomial", "Bernoulli")
+DETERMINISTIC = "export the deterministic form of the model, such as a policy's mean action"
+_FAMILIES = (
+    (RANDOM, "draws random numbers", DETERMINISTIC),
+    (
+        ("Quant", "quant", "QLinear", "Integer", "NBits"),
+        "is quantised",
+        "export the model from before its quantisation",
+    ),
+    (("LSTM", "GRU", "RNN", "Loop", "Scan"), "is recurrent, and nnspec holds feed-forward networks", DENSE_ONLY),
+    (("Conv", "Pool", "Resize"), "is part of a convolutional network", DENSE_ONLY),
+    (("Attention",), "is attention, which multiplies values that both depend on the input", DENSE_ONLY),
+    (("Tree", "SVM"), "is a tree ensemble or a support vector machine", "nnspec holds neural and linear models only"),
+    (("Gather", "Scatter", "TopK", "NonZero"), "picks values by their position, as nnspec cannot", OUTSIDE),
+)
+"""Words in the names of operators that nnspec lacks, with the cause and the next step."""
 
 
 class Trace:
@@ -50,12 +58,12 @@ class Trace:
         """How many nodes have been reached."""
         self._model = model
         self._opsets = opsets(model) or {"": 1}
-        self._gelus = {(f.domain, f.name) for f in model.functions if is_stored_gelu(f)}
+        self._nodes, self._spelled = find_spelled(model)
 
     def run(self, outputs: Iterable[str]) -> None:
         for feed in self.batch.feeds:
             self.budget.require([self.batch.rows, feed.width], symbolic=True)
-            self.values.float32 |= feed.type == TensorProto.FLOAT
+            self.values.computes_in(feed.type)
             value = self.values.make("input", (), feed.width, name=feed.name)
             self.tensors[feed.name] = feed.arrange(
                 symbols(value.places, np.arange(self.batch.rows)[:, None], feed.type)
@@ -68,7 +76,7 @@ class Trace:
             name = graph.sparse_initializer[0].values.name
             raise refusal(f"the tensor {quote(name)}", "is sparse", "export the model with dense weights")
         tensors.update({tensor.name: to_array(tensor) for tensor in graph.initializer})
-        for proto in needed_nodes(graph, outputs):
+        for proto in needed_nodes(self._nodes if tensors is self.tensors else graph.node, outputs):
             self.progress += 1
             self.values.node = label = nodes.label(proto)
             inputs = [_tensor(tensors, name, label) if name else None for name in proto.input]
@@ -87,16 +95,15 @@ class Trace:
 
     def _node(self, proto: NodeProto, inputs: list[Any], tensors: MutableMapping[str, Any]) -> list[Any]:
         domain = domain_of(proto)
-        if (domain, proto.op_type) in self._gelus:
-            opset, settings = 20, {"approximate": "none"}
-        elif proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
-            raise Unfit("is not supported")
-        elif domain not in self._opsets:
+        if domain == SPELLED and proto.output[0] in self._spelled:
+            node = Node(proto, 0, inputs, {}, self.values, self.batch, self.budget)
+            return [apply_spelled(node, self._spelled[proto.output[0]])]
+        if proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
+            raise _unknown(proto)
+        if domain not in self._opsets:
             raise ValueError("the file names no opset for it")
-        else:
-            opset = self._opsets[domain]
-            settings = nodes.attributes(proto, opset)
-        node = Node(proto, opset, inputs, settings, self.values, self.batch, self.budget)
+        settings = nodes.attributes(proto, self._opsets[domain])
+        node = Node(proto, self._opsets[domain], inputs, settings, self.values, self.batch, self.budget)
         if node.op == "If":
             branch = node["then_branch" if node.constant(0).item() else "else_branch"]
             return self._graph(branch, [output.name for output in branch.output], ChainMap({}, tensors))
@@ -107,7 +114,8 @@ class Trace:
     def _operate(self, node: Node) -> list[Tensor]:
         operator = _operator(node)
         read: list[Tensor] = [tensor for tensor in node.inputs if tensor is not None]
-        self.values.float32 |= any(map(is_symbolic, read)) and any(tensor.dtype == np.float32 for tensor in read)
+        for tensor in read if any(map(is_symbolic, read)) else ():
+            self.values.computes_in(type_of(tensor) if tensor.size else 0)
         results = operator(node)
         made = [np.asarray(result) for result in (results if isinstance(results, list) else [results])]
         if operator is layout.OPERATORS.get(node.op):
@@ -125,13 +133,25 @@ def _operator(node: Node) -> Operator:
         return layout.OPERATORS[node.op]
     operators = _SYMBOLIC if any(symbolic) else constants.OPERATORS
     if node.op not in operators:
-        raise Unfit("is not a function that nnspec has" if any(symbolic) else "is not supported on constants")
+        raise _unknown(node.proto) if any(symbolic) else Unfit("is not worked out on constants", _FOLD)
     for type in set() if node.op in _ON_LABELS else {type_of(t) for t in node.inputs if is_symbolic(t)}:
-        if type == TRUNCATED:
-            raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding")
-        if type not in elementwise.FLOATS and (node.op not in _ON_INTEGERS or type == TensorProto.STRING):
-            raise Unfit(f"computes in {TensorProto.DataType.Name(type).lower()}, without a cast to floating point")
+        if type == TRUNCATED and (node.op != "Add" or all(symbolic)):  # A category's code may be shifted.
+            raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding", OUTSIDE)
+        if type not in (*FLOATS, TRUNCATED) and node.op not in (
+            ["Where"] if type == TensorProto.STRING else _ON_INTEGERS
+        ):
+            name = TensorProto.DataType.Name(type).lower()
+            raise Unfit(f"computes in {name}, without a cast to floating point", "cast that value first")
     return operators[node.op]
+
+
+def _unknown(proto: NodeProto) -> Unfit:
+    for words, reason, advice in _FAMILIES:
+        if any(word in str(proto.op_type) for word in words):
+            return Unfit(reason, advice)
+    if domain_of(proto) not in ("", "ai.onnx.ml"):
+        return Unfit("is not a standard operator", "export the model without custom or runtime-optimised operators")
+    return Unfit("computes a function that nnspec does not have", OUTSIDE)
 
 
 def _tensor(tensors: Mapping[str, Any], name: str, reader: str) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from nnspec import limits
 from nnspec.formats.onnx.read.parsing import Tensor
@@ -20,6 +20,10 @@ SYMBOL = np.dtype([("place", np.int64), ("row", np.int32), ("type", np.int32)])
 """A place is the value's number * 2**32 + a position in it. The type is one of ONNX's, or `TRUNCATED`."""
 TRUNCATED = -1
 """The type of a number that was cast to an integer. It may serve as a category, and for nothing else."""
+_EPSILONS: dict[int, float] = {
+    TensorProto.DOUBLE: 2**-52, TensorProto.FLOAT: 2**-23, TensorProto.FLOAT16: 2**-10, TensorProto.BFLOAT16: 2**-7,
+}  # fmt: skip
+FLOATS = tuple(_EPSILONS)
 LINEAR: dict[str, Callable[[Any, Any], Any]] = {"add": np.add, "multiply": np.multiply, "divide": np.divide}
 Numbers = Any
 """One number for all positions of a value, or an array with one for each."""
@@ -69,14 +73,23 @@ class Values:
         self.all: list[Value] = []
         self.node = "the input"
         """The node that is running, to blame for the values that it makes."""
-        self.float32 = False
-        """Whether any of the arithmetic so far was in less than float64."""
+        self.epsilon = _EPSILONS[TensorProto.DOUBLE]
+        """Of the coarsest arithmetic so far: how far rounding may have moved a constant, relative to its size."""
+        self.notes: dict[Value, str] = {}
+        """What the user must hear if an output needs that value."""
         self._known: dict[Any, Value] = {}
 
     @property
-    def epsilon(self) -> float:
-        """How far rounding may have moved a constant, relative to its size."""
-        return float(np.finfo(np.float32 if self.float32 else np.float64).eps)
+    def float32(self) -> bool:
+        """Whether any of the arithmetic so far was in less than float64."""
+        return self.epsilon >= _EPSILONS[TensorProto.FLOAT]
+
+    @property
+    def float16(self) -> bool:
+        return self.epsilon >= _EPSILONS[TensorProto.FLOAT16]
+
+    def computes_in(self, type: int) -> None:
+        self.epsilon = max(self.epsilon, _EPSILONS.get(type, 0.0))
 
     def make(self, kind: str, sources: tuple[Value, ...], width: int = 0, **settings: Any) -> Value:
         key = (kind, sources, width, *((name, _hashable(setting)) for name, setting in settings.items()))
