@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nnspec.formats.loading import load as load
     from nnspec.formats.loading import validate as validate
     from nnspec.formats.sklearn import from_sklearn as from_sklearn
+    from nnspec.formats.torch import from_torch as from_torch
     from nnspec.formats.torch import to_torch as to_torch
     from nnspec.review.diff import diff as diff
 
@@ -36,6 +37,7 @@ _HOMES = {
     "diff": "review.diff",
     "dumps": "document.writer",
     "from_sklearn": "formats.sklearn",
+    "from_torch": "formats.torch",
     "load": "formats.loading",
     "loads": "document.reader",
     "save": "conversion",

@@ -15,15 +15,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
 
 from nnspec.core.network import Network
-
-Detail = Literal[
-    "name", "description", "metadata", "precision", "input names", "output names", "layer and neuron names",
-    "examples", "expected outputs", "tolerance",
-]  # fmt: skip
-"""What a model can lose without computing anything else."""
 
 
 @dataclass(frozen=True)
