@@ -1,0 +1,274 @@
+"""Bounds on every step of a graph: intervals forwards, and linear bounds backwards (the method known as CROWN).
+
+To bound a weighted sum of some step's values from above, we replace each step in turn by what it reads: a linear one
+exactly, and any other by its upper line where the coefficient is positive, and by its lower line where it is negative.
+What remains is linear in the variables, and is largest at a corner of the box.
+
+Rounding. A step's `size` is its value with every term taken as positive, back to the nearest steps that are not linear.
+All rounding between those and the step, ours and `eval`'s, is within `graph.rounding` times that size. Whatever reads
+the step pays for it: lines are moved apart by that much times their slope, and so is the final bound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec.program.arrays import Array
+from nnspec.proofs.bounds.curves import Lines
+from nnspec.proofs.bounds.functions import Nonlinear, level_lines
+from nnspec.proofs.bounds.graph import Graph
+from nnspec.proofs.bounds.intervals import Interval, Mask
+from nnspec.proofs.bounds.linear import Centre, Linear, Matrix
+from nnspec.proofs.effort import CALL, Effort
+
+Positions = NDArray[np.intp]
+
+_LEAST_SIZE, _MOST_SIZE, _UNDERFLOW = 1e-100, 1e100, 1e-200
+"""A larger size counts as infinite. So all that underflow loses in coefficients, times the sizes, is below the third."""
+_CHUNK_VALUES = 2**15
+"""Coefficients go back in chunks that stay in the cache."""
+_MOST_BLAMED = 24
+
+
+class Plan:
+    """Which steps of a graph are worth a linear bound of their own, and where each box remembers it."""
+
+    def __init__(self, graph: Graph, labels: Positions, label_starts: Positions, goal: int | None = None) -> None:
+        """Among the variables in each run of `labels`, exactly one is 1. `goal` is tightened as the caller asks."""
+        self.graph, self.labels, self.label_starts, self.goal = graph, labels, label_starts, goal
+        self.readers: dict[int, list[int]] = {} if goal is None else {goal: []}
+        # Intervals are exact until values that depend on each other have been added up.
+        mixings = [1 if len(labels) else 0]
+        for index, step in graph.steps.items():
+            mixes = isinstance(step, Matrix | Centre) or len(step.sources) > 1
+            mixings.append(max(mixings[source] for source in step.sources) + mixes)
+            if isinstance(step, Nonlinear):
+                moves = graph.partners[index].moves if index in graph.partners else ()
+                for source in (*step.sources, *moves):
+                    if mixings[source] > 1 and isinstance(graph.steps.get(source), Linear):
+                        self.readers.setdefault(source, []).append(index)
+        ends = np.cumsum([0, *[graph.widths[index] for index in self.readers]])
+        self.memory = {index: slice(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
+        self.remembered = int(ends[-1])
+        self.rounding = graph.rounding
+        self.box_values = sum(graph.widths) + sum(
+            s.box_values for s in graph.steps.values() if isinstance(s, Nonlinear)
+        )
+
+    def nothing_known(self, boxes: int) -> Array:
+        return np.tile([[-np.inf], [np.inf]], (boxes, 1, self.remembered))
+
+
+@dataclass(frozen=True, eq=False)
+class _Band:
+    """|value - (slope * u + intercept)| <= spread * u + margin, with room for all rounding.
+
+    Where `paired`, this is of the value less its partner's, and u is the first move.
+    """
+
+    numbers: Array
+    """Slope, spread, intercept and margin, each for (boxes, 1, values)."""
+    slack: Array
+    """Half the distance between the lines, in the middle."""
+    paired: Mask | None = None
+
+
+class Bounds:
+    def __init__(
+        self, plan: Plan, variables: Interval, known: Array, effort: Effort, wanted: Mask | None = None
+    ) -> None:
+        """`known` has (boxes, 2, plan.remembered) bounds that hold already, and is tightened in place. Once the effort
+        is spent, intervals alone must do. `wanted` says which values of the plan's goal matter.
+        """
+        self._plan, self._graph, self._effort = plan, plan.graph, effort
+        self.values, self._sizes = [variables], [_size(variables.magnitude)]
+        self._bands: dict[int, _Band] = {}
+        self.is_defined = np.ones(len(known), bool)
+        """For each box, whether every function surely has a value."""
+        for index, step in self._graph.steps.items():
+            sources = [self.values[source] for source in step.sources]
+            self.values.append(step.bounds(*sources))
+            if isinstance(step, Nonlinear):
+                self._sizes.append(_size(self.values[index].magnitude))
+                self._bands[index] = self._band(index, step)
+                self.is_defined &= step.is_defined(*sources)
+                effort.spend(len(known) * step.box_cost + (120 if step.is_exact else 500) * CALL)
+            else:
+                size = step.unsigned(*[self._sizes[source] for source in step.sources])
+                self._sizes.append(_size(size if step.constants is None else size + np.abs(step.constants)))
+                effort.spend(len(known) * (10 * step.cost + 40 * step.width) + 60 * CALL)
+            if index in plan.memory:
+                remembered = known[:, :, plan.memory[index]]
+                values = self.values[index] = self.values[index] & Interval(remembered[:, 0], remembered[:, 1])
+                self._tighten(index, wanted if index == plan.goal and wanted is not None else self._bent(index))
+                remembered[:, 0], remembered[:, 1] = values.low, values.high
+
+    def highest(self, index: int, coefficients: Array, boxes: Positions) -> tuple[Array, Array]:
+        """Upper bounds on coefficients[i, k] times a step's values, in boxes[i]; and their slopes in the variables."""
+        rows = self._chunk(index, coefficients.shape[1])
+        parts = [
+            self._back(index, coefficients[start : start + rows], boxes[start : start + rows])
+            for start in range(0, len(boxes), rows)
+        ]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+    def _back(
+        self, index: int, coefficients: Array, boxes: Positions, seen: Callable[[int, Array], None] | None = None
+    ) -> tuple[Array, Array]:
+        total = self._plan.rounding * _dot(np.abs(coefficients), self._sizes[index][boxes]) + _UNDERFLOW
+        waiting, work = {index: coefficients}, 0.0
+        while index := max(waiting):
+            step, own = self._graph.steps[index], waiting.pop(index)
+            work += own.size / step.width * step.cost + 12 * CALL
+            if isinstance(step, Linear):
+                shares = list(zip(step.sources, step.back(own), strict=True))
+                if step.constants is not None:
+                    total += (own.reshape(-1, step.width) @ step.constants).reshape(total.shape)
+            else:
+                if seen:
+                    seen(index, own)
+                shares = self._through_band(index, own, boxes, total)
+            for source, share in shares:
+                waiting[source] = waiting[source] + share if source in waiting else share
+        self._effort.spend(work)
+        total += self._at_best_corner(waiting[0], boxes)
+        return np.where(np.isfinite(total), total, np.inf), waiting[0]
+
+    def _through_band(self, index: int, own: Array, boxes: Positions, total: Array) -> list[tuple[int, Array]]:
+        band, source = self._bands[index], self._graph.steps[index].sources[0]
+        slope, spread, intercept, margin = band.numbers.take(boxes, axis=1)
+        sizes = np.abs(own)
+        total += np.vecdot(own, intercept)
+        total += np.vecdot(sizes, margin)
+        sizes *= spread
+        sizes += own * slope
+        if band.paired is None:
+            return [(source, sizes)]
+        paired, partner = band.paired[boxes, None], self._graph.partners[index]
+        on_move = sizes * paired
+        return [(source, sizes - on_move), (partner.moves[0], on_move), (partner.step, own * paired)]
+
+    def _at_best_corner(self, slopes: Array, boxes: Positions) -> Array:
+        middle, radius = self._corners
+        total = _dot(slopes, middle[boxes]) + _dot(np.abs(slopes), radius[boxes])
+        if len(labels := self._plan.labels):
+            possible = np.where(self.values[0].high[boxes][:, None, labels] > 0, slopes[..., labels], -np.inf)
+            total += np.maximum.reduceat(possible, self._plan.label_starts, axis=-1).sum(axis=-1)
+        return total
+
+    @cached_property
+    def _corners(self) -> tuple[Array, Array]:
+        """The middle and radius of the numeric variables. A bound that rests on an open one is infinite by its size."""
+        variables, counts = self.values[0], np.isfinite(self._sizes[0])
+        counts[:, self._plan.labels] = False
+        return np.where(counts, variables.middle, 0.0), np.where(counts, variables.high / 2 - variables.low / 2, 0.0)
+
+    def _tighten(self, index: int, wanted: Mask) -> None:
+        values, rows = self.values[index], self._chunk(index, 2)
+        all_boxes, all_neurons = np.nonzero(wanted & np.isfinite(self._sizes[index]))
+        for start in range(0, len(all_boxes), rows):
+            if self._effort.is_spent:
+                return
+            boxes, neurons = all_boxes[start : start + rows], all_neurons[start : start + rows]
+            both_ways = np.zeros((len(boxes), 2, values.low.shape[1]))
+            both_ways[np.arange(len(boxes)), :, neurons] = -1.0, 1.0
+            below, above = self._back(index, both_ways, boxes)[0].T
+            values.low[boxes, neurons] = np.maximum(values.low[boxes, neurons], -below)
+            values.high[boxes, neurons] = np.minimum(values.high[boxes, neurons], above)
+
+    def _chunk(self, index: int, rows_each: int) -> int:
+        """A wide layer gets enough rows for its matrix product to run at full speed."""
+        widest = max(self._graph.widths[: index + 1])
+        return max(1, max(_CHUNK_VALUES // widest, min(256, 32 * _CHUNK_VALUES // widest)) // rows_each)
+
+    def _bent(self, index: int) -> Mask:
+        """The values of a step that some reader has no exact line for."""
+        wanted = np.zeros(self.values[index].low.shape, bool)
+        for reader in self._plan.readers[index]:
+            step = self._graph.steps[reader]
+            assert isinstance(step, Nonlinear)
+            if index in step.sources:
+                wanted |= step.is_bent(self.values[index])
+            else:  # A move, whose own sources are the two programs' values.
+                ours, theirs = self._graph.steps[index].sources
+                wanted |= step.is_bent(self.values[ours] | self.values[theirs])
+        return wanted
+
+    def _band(self, index: int, step: Nonlinear) -> _Band:
+        sources, values = [self.values[source] for source in step.sources], self.values[index]
+        band = self._with_room(step.lines(sources, values), step.sources[0])
+        if np.isinf(band.slack).any():
+            band = _tighter(band, self._with_room(level_lines(values), step.sources[0]), band.slack)
+        if not (partner := self._graph.partners.get(index)):
+            return band
+        others = [self.values[source] for source in self._graph.steps[partner.step].sources]
+        spans, both = [a | b for a, b in zip(sources, others, strict=True)], values | self.values[partner.step]
+        lines = step.lines_of_change(spans, [self.values[move] for move in partner.moves])
+        intercepts = lines.intercepts + np.array([-2.0, 2.0])[:, None, None] * step.error(spans, both)
+        change = self._with_room(Lines(lines.slopes, intercepts, lines.terms + both.magnitude), partner.moves[0])
+        return _tighter(band, change, band.slack + self._bands[partner.step].slack, is_paired=True)
+
+    def _with_room(self, lines: Lines, source: int) -> _Band:
+        (gentle, steep), (below, above) = lines.slopes, lines.intercepts
+        steepest = np.maximum(np.abs(gentle), np.abs(steep))
+        is_level = steepest == 0
+        terms = np.where(is_level, 0.0, steepest * self._sizes[source]) + np.abs(below) + np.abs(above) + lines.terms
+        spread, margin = (steep - gentle) / 2, (above - below) / 2 + self._plan.rounding * _size(terms)
+        slack = np.where(is_level, 0.0, spread * self.values[source].middle) + margin
+        numbers = np.stack([(gentle + steep) / 2, spread, (below + above) / 2, margin])
+        return _Band(numbers[:, :, None], np.where(np.isfinite(slack), slack, np.inf))
+
+    def blame(self, index: int, coefficients: Array, boxes: Positions) -> tuple[Array, Array]:
+        """A guess at how much of the slack in an upper bound each variable's width causes, and the bound's slopes.
+
+        Each neuron's slack is shared among the variables by how far they move its sum.
+        """
+        weights: dict[int, Array] = {}
+        slopes = self._back(index, coefficients[:, None], boxes, weights.__setitem__)[1][:, 0]
+        variables = self.values[0][boxes]
+        radius, slopes = np.nan_to_num(variables.high / 2 - variables.low / 2, posinf=0.0), np.nan_to_num(slopes)
+        reach = np.abs(slopes) * radius
+        suspects = np.argsort(-reach - 1e-3 * radius * np.abs(slopes).mean() - 1e-30 * radius)[:, :_MOST_BLAMED]
+        moves = {0: (suspects[..., None] == np.arange(radius.shape[1])) * radius[:, None]}
+        shares = np.zeros(suspects.shape)
+        for position in range(1, max(weights, default=0) + 1):
+            step = self._graph.steps[position]
+            self._effort.spend(2 * suspects.size * step.cost + 10 * CALL)
+            if isinstance(step, Linear):
+                moves[position] = step.forward(*[moves[source] for source in step.sources])
+                continue
+            band, sizes = self._bands[position], np.abs(moves[step.sources[-1]])
+            moves[position] = self._follow(position, step, moves, boxes)
+            if position in weights:
+                sizes = sizes.sum(axis=-1, keepdims=True) if sizes.shape[-1] != step.width else sizes
+                slack = np.abs(weights[position][:, 0]) * band.slack[boxes]
+                shares += np.nan_to_num((sizes * (slack / (sizes.sum(axis=1) + 1e-300))[:, None]).sum(axis=-1))
+        blame = 1e-3 * reach
+        np.put_along_axis(blame, suspects, np.take_along_axis(blame, suspects, 1) + shares, 1)
+        return blame, slopes
+
+    def _follow(self, index: int, step: Nonlinear, moves: Mapping[int, Array], boxes: Positions) -> Array:
+        sums, values = self.values[step.sources[0]][boxes], self.values[index][boxes]
+        slope = np.nan_to_num((values.high - values.low) / (sums.high - sums.low), posinf=0.0)
+        own = self._bands[index].numbers[0, boxes, 0]
+        return moves[step.sources[0]] * np.where(own == 0, slope, own)[:, None]
+
+
+def _tighter(band: _Band, other: _Band, slack_to_beat: Array, is_paired: bool = False) -> _Band:
+    chosen = other.slack <= slack_to_beat if is_paired else np.isinf(slack_to_beat)
+    numbers, slack = np.where(chosen[:, None], other.numbers, band.numbers), np.where(chosen, other.slack, band.slack)
+    return _Band(numbers, slack, chosen if is_paired else None)
+
+
+def _size(magnitudes: Array) -> Array:
+    return np.where(magnitudes < _MOST_SIZE, magnitudes + _LEAST_SIZE, np.inf)
+
+
+def _dot(rows: Array, vectors: Array) -> Array:
+    """(boxes, k, n) by (boxes, n)."""
+    return np.asarray(np.vecdot(rows, vectors[:, None]))

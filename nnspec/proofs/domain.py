@@ -1,0 +1,283 @@
+"""The rows that a proof is about, and boxes of them.
+
+A point has a number and a choice for each column, as `point[NUMBER]` and `point[CHOICE]`. A numeric column's first
+choice is its number, and a second is the empty cell. A category's choices are its labels. A box is all that lies between
+two points. With two networks, a choice may be a different cell to each.
+
+The variables of a graph are the first network's input neurons, followed by what the second network's differ in.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec.core.columns import Input
+from nnspec.core.keys import settings
+from nnspec.core.network import Network
+from nnspec.core.probes import input_range
+from nnspec.core.properties import Property
+from nnspec.program.arrays import Array
+from nnspec.program.operations import OneHot
+from nnspec.proofs.bounds.graph import Graph
+from nnspec.proofs.bounds.intervals import ZERO, Interval, Mask
+from nnspec.proofs.bounds.linear import Weighted
+
+NUMBER, CHOICE = 0, 1
+_NO_BOUND = 1e30
+"""Some formats spell "no bound" as a bound near the largest float. To search or halve up to it would be pointless."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    raw: Any
+    """As a row shows it: a label, or None for the empty cell."""
+    cells: tuple[float, ...]
+    """What stands for it in each network: a number, or a category's position."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """What one column may hold: numbers from `low` to `high` unless it has categories, and its choices."""
+
+    low: float = 0.0
+    high: float = 0.0
+    choices: tuple[Choice, ...] = ()
+
+
+class Preparation:
+    """What a network does to its numeric columns before the first layer."""
+
+    def __init__(self, net: Network, rounding_matters: bool) -> None:
+        program = net.program
+        last = program.operations[program.input_neurons]
+        end = last.sources[0] if isinstance(last, OneHot) else program.input_neurons
+        self.graph = Graph(len(net.inputs))
+        self._end = self.graph.include(program, {0: 0}, end, rounding_matters=rounding_matters)[end]
+
+    def values(self, numbers: Interval) -> Interval:
+        return self.graph.intervals(numbers)[self._end]
+
+    def slopes(self, numbers: Interval, either_way: bool = False) -> Interval:
+        ones = Interval.point(np.ones(numbers.low.shape))
+        return self.graph.slopes(self.graph.intervals(numbers), ones, either_way)[self._end]
+
+
+class Domain:
+    def __init__(self, nets: Sequence[Network], spans: Sequence[Span], rounding_matters: bool = False) -> None:
+        """All networks have the same columns and categories, in the same order. Where `rounding_matters`, as it does
+        to the winner, all bounds hold for what `eval` computes as well as for the exact values.
+        """
+        self.nets, self.columns, self._rounding_matters = nets, nets[0].inputs, rounding_matters
+        self.is_numeric = np.array([not column.categories for column in self.columns])
+        self.preparations = [Preparation(net, rounding_matters) for net in nets]
+        self._widths = np.array([column.width for column in self.columns])
+        self.first_neurons = np.cumsum(self._widths) - self._widths
+        self._transformed = [(index, c.transform) for index, c in enumerate(self.columns) if c.transform]
+        self._set_choices(spans)
+        self._set_variables()
+
+    @classmethod
+    def of(cls, net: Network, claim: Property, rounding_matters: bool = False) -> Domain:
+        return cls([net], [_span(column, claim) for column in net.inputs], rounding_matters)
+
+    def within(self, low: Array, high: Array) -> Domain:
+        """The same columns, with other numbers."""
+        twin = object.__new__(Domain)
+        vars(twin).update(vars(self), low=self.low.copy(), high=self.high.copy())
+        vars(twin).pop("directions", None)
+        twin.low[NUMBER], twin.high[NUMBER] = low, high
+        twin._set_search_box()
+        return twin
+
+    def _set_choices(self, spans: Sequence[Span]) -> None:
+        number = Choice(None, (math.nan,) * len(self.nets))
+        lists = [
+            [number, *span.choices] if numeric else span.choices
+            for span, numeric in zip(spans, self.is_numeric, strict=True)
+        ]
+        counts = np.array(list(map(len, lists)))
+        self.has_choices = bool((counts > 1).any())
+        self._choices = [choice for choices in lists for choice in choices]
+        self._first_choices = np.cumsum(counts) - counts
+        self._choice_cells = np.array([choice.cells for choice in self._choices]).T
+        self._choice_columns = np.repeat(np.arange(len(spans)), counts)
+        self.low = np.array([[span.low for span in spans], np.zeros(len(spans))])
+        self.high = np.array([[span.high for span in spans], counts - 1])
+        ranges = np.array([[(0.0, 0.0) if c.categories else input_range(c) for c in net.inputs] for net in self.nets])
+        self._expected = ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)
+        self._set_search_box()
+
+    def _set_search_box(self) -> None:
+        low, high = self.low[NUMBER], self.high[NUMBER]
+        self.is_open = np.isinf(low) | np.isinf(high)
+        open_below, open_above = (low < -_NO_BOUND) & (low < high), (high > _NO_BOUND) & (low < high)
+        self.is_vast = open_below | open_above
+        width = np.where(self._expected[1] > self._expected[0], self._expected[1] - self._expected[0], 1.0)
+        bottom = np.where(open_below, np.minimum(self._expected[0], np.where(open_above, np.inf, high - width)), low)
+        top = np.where(open_above, np.maximum(self._expected[1], np.where(open_below, -np.inf, low + width)), high)
+        self.search_box = Interval(np.clip(bottom, low, high), np.clip(top, low, high))
+        """The numbers, with a guess for each open end."""
+
+    def _set_variables(self) -> None:
+        neurons = int(self._widths.sum())
+        old, new = self.nets[0].inputs, self.nets[-1].inputs
+        stand_ins = self._choice_cells[:, self._first_choices + self.high[CHOICE].astype(np.intp)]
+        self._stand_ins = [
+            preparation.values(Interval.point(np.where(self.is_numeric, np.nan_to_num(cells), 0.0)[None]))
+            for preparation, cells in zip(self.preparations, stand_ins, strict=True)
+        ]
+        self._alike = np.array([_scaling(a) == _scaling(b) for a, b in zip(old, new, strict=True)])
+        ratios = [a.scale / b.scale if a.transform == b.transform else 1.0 for a, b in zip(old, new, strict=True)]
+        self._ratios = np.where(np.isfinite(ratios), ratios, 1.0)
+        two_stand_ins = (self.high[CHOICE] > 0) & (stand_ins[0] != stand_ins[-1])
+        self._gaps = np.flatnonzero(self.is_numeric & (~self._alike | two_stand_ins))
+        """The numeric columns where the second network's neuron is the first's, times a ratio, plus a variable."""
+
+        # Each label has a variable that is 1 when it is chosen: its neuron, unless the networks take it differently.
+        self._labels = np.flatnonzero(~self.is_numeric[self._choice_columns])
+        columns = self._choice_columns[self._labels]
+        self._label_neurons = self.first_neurons[columns] + self._choice_cells[:, self._labels].astype(np.intp)
+        self._is_split = self._label_neurons[0] != self._label_neurons[-1]
+        own = neurons + len(self._gaps) + np.cumsum(self._is_split) - 1
+        self.label_variables = np.where(self._is_split, own, self._label_neurons[0])
+        self.label_starts = np.unique(columns, return_index=True)[1]
+        """Where each column's begin among `label_variables`. Exactly one of them is 1."""
+        self.variable_columns = np.concatenate(
+            [np.repeat(np.arange(len(old)), self._widths), self._gaps, columns[self._is_split]]
+        )
+
+    def new_graph(self) -> tuple[Graph, list[int]]:
+        """With the step that gives each network's input neurons."""
+        graph, neurons = Graph(len(self.variable_columns)), int(self._widths.sum())
+        if len(self.variable_columns) == neurons:
+            return graph, [0] * len(self.nets)
+        steps, own = [], graph.pick(0, np.arange(neurons))
+        for side in (0, 1):
+            extras = list(
+                zip(self._label_neurons[side, self._is_split], self.label_variables[self._is_split], strict=True)
+            )
+            if side:
+                extras += zip(self.first_neurons[self._gaps], range(neurons, neurons + len(self._gaps)), strict=True)
+            # A neuron has at most two extras: for the empty cell, and for an unlisted label.
+            positions, weights = np.zeros((2, neurons), np.intp), np.zeros((3, neurons))
+            weights[0] = np.repeat(self._ratios, self._widths) if side else 1.0
+            for neuron, variable in extras:
+                term = int(weights[1, neuron])
+                positions[term, neuron], weights[1 + term, neuron] = variable, 1.0
+            steps.append(graph.add(Weighted([own, *[graph.pick(0, row) for row in positions]], weights)))
+        return graph, steps
+
+    def graph_to(self, operation: int = -1) -> tuple[Graph, dict[int, int]]:
+        """Of the first network, up to an operation, and the step that gives each operation's values."""
+        program, (graph, inputs) = self.nets[0].program, self.new_graph()
+        places, last = {program.input_neurons: inputs[0]}, operation % len(program.operations)
+        return graph, graph.include(program, places, last, rounding_matters=self._rounding_matters)
+
+    def variables(self, low: Array, high: Array) -> Interval:
+        """Their bounds in each box."""
+        numbers = Interval(low[:, NUMBER], high[:, NUMBER])
+        prepared = self.preparations[0].values(numbers)
+        found = self._with_empty_cell(prepared, self._stand_ins[0], low, high)
+        if len(self._labels) or len(self._gaps):
+            found = found[:, self.variable_columns].where(self.is_numeric[self.variable_columns], ZERO)
+        if len(self._gaps):
+            place = slice(int(self._widths.sum()), int(self._widths.sum()) + len(self._gaps))
+            empty = self._stand_ins[1] - self._stand_ins[0] * Interval.point(self._ratios)
+            gaps = self._with_empty_cell(self._gap(numbers, prepared), empty, low, high)[:, self._gaps]
+            found.low[:, place], found.high[:, place] = gaps.low, gaps.high
+        if len(self._labels):
+            columns = self._choice_columns[self._labels]
+            first, last = low[:, CHOICE, columns], high[:, CHOICE, columns]
+            choice = self._labels - self._first_choices[columns]
+            found.low[:, self.label_variables] = (first == choice) & (choice == last)
+            found.high[:, self.label_variables] = (first <= choice) & (choice <= last)
+        return found
+
+    def _with_empty_cell(self, number: Interval, empty: Interval, low: Array, high: Array) -> Interval:
+        if not self.has_choices:
+            return number
+        return number.where(high[:, CHOICE] == 0, (number | empty).where(low[:, CHOICE] == 0, empty))
+
+    def _gap(self, numbers: Interval, first: Interval) -> Interval:
+        """The second network's neurons less the first's times the ratios, by the mean value theorem where it helps."""
+        ratios, (old, new) = Interval.point(self._ratios), self.preparations
+        gap = new.values(numbers) - first * ratios
+        # The theorem is about exact values, which is not enough before a jump.
+        if not any(net.program.in_order for net in self.nets):
+            middle = Interval.point(np.clip(np.nan_to_num(numbers.middle), numbers.low, numbers.high))
+            slopes = new.slopes(numbers) - old.slopes(numbers) * ratios
+            gap &= new.values(middle) - old.values(middle) * ratios + slopes * (numbers - middle)
+        return ZERO.where(self._alike, gap)
+
+    @cached_property
+    def directions(self) -> Array:
+        """A guess at whether each column's neuron rises or falls with its number."""
+        ends = self.preparations[0].values(Interval.point([self.search_box.low, self.search_box.high])).middle
+        return np.where(ends[1] < ends[0], -1.0, 1.0)
+
+    def outside_transforms(self) -> list[str]:
+        """The inputs with a number here that their `transform` does not take. Each takes one interval."""
+        ends = np.stack([self.low[NUMBER], self.high[NUMBER]]).T
+        return [
+            columns[0].name
+            for columns, both in zip(zip(*[net.inputs for net in self.nets], strict=True), ends, strict=True)
+            if any(column.transform and column.outside_transform(both).any() for column in columns)
+        ]
+
+    def names(self, which: Mask) -> list[str]:
+        return [column.name for column, chosen in zip(self.columns, which, strict=True) if chosen]
+
+    def cells(self, points: Array, side: int = 0) -> Array:
+        """What a network reads at these points."""
+        if not self.has_choices and not len(self._labels):
+            return points[:, NUMBER]
+        chosen = self._choice_cells[side, self._first_choices + points[:, CHOICE].astype(np.intp)]
+        return np.where(np.isnan(chosen), points[:, NUMBER], chosen)
+
+    def row(self, point: Array) -> list[Any]:
+        """A point's raw values."""
+        places = self._first_choices + point[CHOICE].astype(np.intp)
+        is_number = self.is_numeric & (point[CHOICE] == 0)
+        values = zip(point[NUMBER].tolist(), places, is_number, strict=True)
+        return [number + 0.0 if plain else self._choices[place].raw for number, place, plain in values]
+
+    def between(self, low: Array, high: Array, share: Array | float) -> Array:
+        """Finite numbers at this share of the way, as the first layer sees it."""
+        plain = low * (1 - share) + high * share
+        shares = np.broadcast_to(share, plain.shape)
+        for index, transform in self._transformed:
+            start, end = transform.apply(low[..., index]), transform.apply(high[..., index])
+            warped = transform.undo(start + (end - start) * shares[..., index])
+            plain[..., index] = np.where(np.isfinite(warped), warped, plain[..., index])
+        return np.clip(plain, low, high)
+
+    def by_column(self, scores: Array) -> Array:
+        """Add up the scores of each column's variables."""
+        if len(self.variable_columns) == len(self.columns):
+            return scores
+        order: NDArray[np.intp] = np.argsort(self.variable_columns, kind="stable")
+        starts = np.searchsorted(self.variable_columns[order], np.arange(len(self.columns)))
+        return np.add.reduceat(scores[:, order], starts, axis=1)
+
+
+def _span(column: Input, claim: Property) -> Span:
+    """A `missing` that is among the values anyway needs no choice of its own."""
+    if column.categories:
+        positions = {column.position(label): label for label in claim.labels(column)}
+        return Span(choices=tuple(Choice(label, (float(position or 0),)) for position, label in positions.items()))
+    low, high = claim.interval(column)
+    is_apart = claim.covers_missing(column) and not low <= column.missing_cell <= high
+    return Span(low, high, (Choice(None, (column.missing_cell,)),) if is_apart else ())
+
+
+def _scaling(column: Input) -> list[Any]:
+    """All that decides what a number becomes."""
+    keys = [key for key in settings("input") if key.affects == "function" and key.name not in ("missing", "unknown")]
+    return [key.value(column) for key in keys]

@@ -1,0 +1,215 @@
+"""Proving that the outputs never meet some comparisons: the work behind `within`, `class` and VNN-LIB."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec.program.arrays import Array
+from nnspec.proofs.bounds.graph import Graph
+from nnspec.proofs.bounds.intervals import Interval, Mask
+from nnspec.proofs.bounds.linear import Matrix
+from nnspec.proofs.bounds.propagation import Bounds
+from nnspec.proofs.branching import SETTLED, Boxes, Claim, likely_points, plan_for
+from nnspec.proofs.domain import Domain
+from nnspec.proofs.effort import CALL, SECOND, Effort
+from nnspec.proofs.search import Search
+
+_STRETCHES = (1.0, 30.0, 1e3, 1e6, 1e12)
+_NEAR = 1e-7
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The sum of weights times the values at their positions is at least `limit`, or above it."""
+
+    weights: tuple[tuple[int, float], ...]
+    limit: float
+    strict: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Forbidden:
+    """Comparison r is weights[r] · values >= limits[r], or > where it is `strict`.
+
+    A row of inputs is forbidden if it meets every comparison of some group.
+    """
+
+    operation: int
+    """Whose values are compared."""
+    weights: Array
+    limits: Array
+    strict: Mask
+    groups: NDArray[np.intp]
+    """(groups, comparisons). A short group repeats one."""
+    doubt: float = 0.0
+    """So near to its limit, a comparison counts as neither met nor missed."""
+
+    @classmethod
+    def of(cls, groups: Sequence[Sequence[Comparison]], operation: int, width: int, doubt: float) -> Forbidden:
+        filled = [group or [Comparison((), 0.0, False)] for group in groups]  # Which is always met.
+        rows = {comparison: None for group in filled for comparison in group}
+        places, weights = {comparison: row for row, comparison in enumerate(rows)}, np.zeros((len(rows), width))
+        for comparison, row in places.items():
+            for position, weight in comparison.weights:
+                weights[row, position] = weight
+        longest = max(map(len, filled))
+        members = np.array([np.resize([places[comparison] for comparison in group], longest) for group in filled])
+        limits, strict = np.array([row.limit for row in rows]), np.array([row.strict for row in rows])
+        return cls(operation, weights, limits, strict, members, doubt)
+
+    def surely_missed(self, highest: Array) -> Mask:
+        limits = self.limits - self.doubt
+        return np.asarray((highest < limits) | (self.strict & (highest == limits)))
+
+    def surely_met(self, lowest: Array) -> Mask:
+        limits = self.limits + self.doubt
+        return np.asarray((lowest > limits) | (~self.strict & (lowest == limits)))
+
+
+class Outcomes(Claim):
+    """Each group is a goal. Its bound is on how far all of its comparisons can pass their limits at once."""
+
+    def __init__(self, domain: Domain, graph: Graph, step: int, forbidden: Forbidden, effort: Effort) -> None:
+        """`step` gives the forbidden operation's values."""
+        graph = graph.copy()
+        self._compared = graph.add(Matrix(step, forbidden.weights, np.zeros(len(forbidden.weights))))
+        super().__init__(domain, plan_for(domain, graph), len(forbidden.groups))
+        self._forbidden, self._search, self._rounds = forbidden, Search(domain, effort), 0
+        self._nearest, self._next_search = -np.inf, 0.0
+
+    def examine(self, boxes: Boxes, effort: Effort) -> tuple[Boxes, Array]:
+        # The first bounds on a huge network must leave some effort for the search.
+        bounds = self.bounds(boxes, effort if self._rounds else effort.part(0.5))
+        self._rounds += 1
+        coefficients = self._bound_groups(bounds, boxes)
+        rows = np.flatnonzero((boxes.limits > SETTLED).any(axis=1))
+        if not len(rows):
+            return boxes[rows], boxes.low[rows, 0]
+        self.may_lack_outputs = not bounds.is_defined.all()
+        blame, slopes = bounds.blame(self._compared, coefficients[rows, boxes.limits[rows].argmax(axis=1)], rows)
+        points = likely_points(self.domain, boxes[rows], slopes, self._search.rng)
+        scores = self._search.scores(self._objective, points)
+        self.is_hopeless |= self.may_lack_outputs and bool(np.isinf(scores).any())
+        self._consider(points, scores)
+        self._look_around(points, scores, effort)
+        order = np.argsort(scores.reshape(2, -1).max(axis=0))
+        return boxes[rows[order]], self.domain.by_column(blame)[order]
+
+    def _bound_groups(self, bounds: Bounds, boxes: Boxes) -> Array:
+        """Lower the boxes' limits. Gives the coefficients on the comparisons that bounded each group best."""
+        forbidden, groups = self._forbidden, self._forbidden.groups
+        compared, slopes = self._compare(bounds)
+        excess = (compared.high - forbidden.limits)[:, groups]
+        limits = excess.min(axis=2)
+        coefficients = np.eye(len(forbidden.limits))[groups[np.arange(len(groups)), excess.argmin(axis=2)]]
+        is_settled = forbidden.surely_missed(compared.high)[:, groups].any(axis=2) | (boxes.limits == SETTLED)
+        if groups.shape[1] > 1 and len(rows := np.flatnonzero(~is_settled.all(axis=1))):
+            # What meets every comparison of a group also meets any sum of them with weights of 0 or more.
+            radius = np.nan_to_num(bounds.values[0].high / 2 - bounds.values[0].low / 2, posinf=0.0)
+            weights = _best_mixture(excess[rows], (slopes[rows] * radius[rows, None])[:, groups])
+            self._search.effort.spend(weights.size * (slopes.shape[2] + 8) * 30 + 200 * CALL)
+            mixtures = np.einsum("bgc,gcr->bgr", weights, groups[..., None] == np.arange(len(forbidden.limits)))
+            needed = forbidden.limits - forbidden.doubt
+            highest = bounds.highest(self._compared, mixtures, rows)[0]
+            mixed = highest - mixtures @ needed + self.plan.rounding * (mixtures @ np.abs(needed))
+            is_settled[rows] |= (mixed < 0) & (mixtures >= 0).all(axis=2)
+            coefficients[rows] = np.where((mixed < limits[rows])[..., None], mixtures, coefficients[rows])
+            limits[rows] = np.fmin(limits[rows], mixed)
+        is_settled &= bounds.is_defined[:, None]
+        boxes.limits[:] = np.where(is_settled, SETTLED, np.maximum(np.minimum(boxes.limits, limits), 0.0))
+        return coefficients
+
+    def _compare(self, bounds: Bounds, sign: float = 1.0) -> tuple[Interval, Array]:
+        """Bounds on the comparisons' left sides times `sign`, with a tight upper end; and its slopes."""
+        found = bounds.values[self._compared]
+        found = found if sign > 0 else -found
+        boxes, count = found.low.shape
+        each = np.broadcast_to(sign * np.eye(count), (boxes, count, count))
+        highest, slopes = bounds.highest(self._compared, each, np.arange(boxes))
+        return Interval(found.low, np.minimum(found.high, highest)), slopes
+
+    def _objective(self, points: Array) -> tuple[Array, Callable[[], Array]]:
+        forbidden, (run,) = self._forbidden, self._search.run(points)
+        excess = (run.values[forbidden.operation] @ forbidden.weights.T - forbidden.limits)[:, forbidden.groups]
+        group, rows = excess.min(axis=2).argmax(axis=1), np.arange(len(points))
+        weakest = excess[rows, group].argmin(axis=1)
+        seeds = {forbidden.operation: forbidden.weights[forbidden.groups[group, weakest]]}
+        return excess[rows, group, weakest] * run.has_outputs, lambda: run.gradient(seeds)
+
+    def _look_around(self, points: Array, scores: Array, effort: Effort) -> None:
+        """Now and then: search the whole domain afresh, or climb from the best points of the latest boxes."""
+        search = self._search
+        if self.is_over:
+            return
+        if effort.spent >= self._next_search:
+            before = effort.spent
+            for stretch in _STRETCHES if self.domain.is_vast.any() else (1.0,):
+                if not self.is_over:
+                    self._search_afresh(stretch)
+            self._next_search = effort.spent + 20 * (effort.spent - before)
+        elif self._rounds % 16 == 0:
+            starts = points[np.argsort(-scores)[: min(16, search.block)]]
+            self._consider(*search.climb(self._objective, starts, 20, first_step=0.003))
+
+    def _search_afresh(self, stretch: float) -> None:
+        search = self._search
+        points = search.sample(search.affordable(1000, 0.05 * SECOND), stretch)
+        scores = search.scores(self._objective, points)
+        self._consider(points, scores)
+        if not self.is_over:
+            starts = points[np.argsort(-scores)[: min(search.affordable(24, 0.005 * SECOND), search.block)]]
+            self._consider(*search.climb(self._objective, starts, 25, stretch=stretch))
+
+    def _consider(self, points: Array, scores: Array) -> None:
+        """Check the best of these points, if it is the nearest to being forbidden so far."""
+        best = int(scores.argmax())
+        near = -_NEAR * float(np.abs(self._forbidden.limits).max()) - 2 * self._forbidden.doubt
+        if self.is_over or scores[best] <= self._nearest or scores[best] < near:
+            return
+        self._nearest = scores[best]
+        versions = self._search.shorter(points[best])
+        promising = np.flatnonzero(self._search.scores(self._objective, versions[:-1]) >= 0)
+        for point in versions[[*promising[:1], -1]]:
+            self._check(point[None])
+            if self.is_over:
+                return
+
+    def _check(self, point: Array) -> None:
+        """Bounds on a single point show whether its exact values are forbidden too, and not just its rounded ones."""
+        forbidden = self._forbidden
+        bounds = self.bounds(self.boxes(point, point), self._search.effort)
+        lowest, highest = -self._compare(bounds, -1.0)[0].high, self._compare(bounds)[0].high
+        net = self.domain.nets[0]
+        if bounds.is_defined[0] and np.isfinite(net.evaluator().run(self.domain.cells(point))).all():
+            computed = self._search.run(point)[0].values[forbidden.operation] @ forbidden.weights.T
+            if forbidden.surely_met(np.minimum(lowest, computed))[0, forbidden.groups].all(axis=1).any():
+                self.witness, self.is_over = point, True
+        self.is_hopeless |= not forbidden.surely_missed(highest)[0, forbidden.groups].any(axis=1).all()
+
+
+def _best_mixture(excess: Array, reach: Array) -> Array:
+    """Weights for the comparisons of each group, (boxes, groups, comparisons), whose sum has a low linear bound.
+
+    `excess` is each one's own bound, and `reach` how far each variable moves it. This is exponentiated gradient descent.
+    """
+    reach = np.nan_to_num(reach, posinf=0.0, neginf=0.0)
+    widths = np.abs(reach).sum(axis=3)
+    scales = 1 / (widths + 1e-12 * np.abs(excess) + 1e-200)
+    centres, reach = np.nan_to_num((excess - widths) * scales), reach * scales[..., None]
+    shares = best = np.full(excess.shape, 1 / excess.shape[2])
+    lowest = np.full((*excess.shape[:2], 1), np.inf)
+    for step in range(12):
+        corner = np.sign(shares[:, :, None] @ reach)
+        at_corner = centres + np.vecdot(reach, corner)
+        bound = np.vecdot(shares, at_corner)[..., None]
+        best, lowest = np.where(bound < lowest, shares, best), np.minimum(lowest, bound)
+        shares = shares * np.exp(
+            np.maximum(at_corner.min(axis=2, keepdims=True) - at_corner, -9) * 1.5 / (1 + step) ** 0.5
+        )
+        shares /= shares.sum(axis=2, keepdims=True)
+    weights = best * scales
+    return np.asarray(np.nan_to_num(weights / weights.sum(axis=2, keepdims=True)))

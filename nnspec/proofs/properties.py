@@ -1,0 +1,290 @@
+"""From a property, or a VNN-LIB file, to its verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePath
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from nnspec.core.columns import Cell, closed, label_text
+from nnspec.core.network import Network
+from nnspec.core.properties import Property
+from nnspec.diagnostics import Fault, error, listing, quote
+from nnspec.files import PathLike, display_name
+from nnspec.program.arrays import Array
+from nnspec.program.operations import Apply
+from nnspec.proofs import vnnlib as vnnlib_reader
+from nnspec.proofs.bounds.graph import Graph
+from nnspec.proofs.branching import Claim, settle_all
+from nnspec.proofs.domain import Domain, Span
+from nnspec.proofs.effort import SECOND, Effort, Progress, proving
+from nnspec.proofs.extremes import Extremes
+from nnspec.proofs.outcomes import Comparison, Forbidden, Outcomes
+from nnspec.proofs.trends import Trend
+from nnspec.proofs.wording import at_most, eval_command, outward, row_text
+
+Verdict = Literal["proven", "refuted", "undecided"]
+Part = Callable[[Effort], Claim]
+"""Sets up a part of a claim. All parts must hold."""
+Item = TypeVar("Item")
+
+PROPERTY_WORK = 10 * SECOND
+VNNLIB_WORK = 100 * SECOND
+_MOST_COMPARISONS = 48
+"""In one part, unless a single group has more."""
+_MOST_WEIGHTS = 20_000_000
+_SOFTMAX_DOUBT = 1e-10
+"""Sums that differ by more cannot come out of a softmax equal or in the other order."""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    verdict: Verdict
+    inputs: list[list[Cell]] = field(default_factory=list)
+    """The raw row that refutes it. For `rising` and `falling` there are two, the lower first."""
+    outputs: list[list[float]] = field(default_factory=list)
+    """What the model gives for each of those rows."""
+    reason: str = ""
+    """In one line: what the row shows, or the best bound."""
+    help: str | None = None
+    """What could decide it."""
+
+    def fault(self, net: Network, index: int | None, *model: str) -> Fault:
+        """For one that is not proven, at this position in `properties`. `model` names the model on a command line."""
+        path = () if index is None else ("properties", index)
+        if self.verdict == "undecided":
+            return Fault("property-undecided", path, f"{quote(self.name)} is undecided: {self.reason}", self.help)
+        commands = " && ".join(eval_command(net, row, model) for row in self.inputs)
+        return Fault("property-refuted", path, f"{quote(self.name)} is false: {self.reason}", f"run: {commands}")
+
+
+def prove(
+    net: Network, vnnlib: PathLike | None = None, timeout: float | None = None, *, progress: Progress | None = None
+) -> list[Result]:
+    """Prove or refute each of the network's properties, or a VNN-LIB file's instead.
+
+    Each gets a fixed amount of work or, with `timeout`, so many seconds.
+    """
+    if not isinstance(net, Network):
+        raise error("wrong-type", f"this needs a Network, not {quote(net)}", "load a file with nnspec.load")
+    Effort.allow(0, timeout)
+    with proving():
+        if vnnlib is not None:
+            cases, name = vnnlib_reader.read(vnnlib, net), PurePath(display_name(vnnlib)).name
+            return [_prove_cases(net, name, cases, Effort.allow(VNNLIB_WORK, timeout, progress))]
+        results = []
+        for index, claim in enumerate(net.properties):
+            told = progress and partial(_overall, progress, index, len(net.properties))
+            results.append(prove_property(net, claim, Effort.allow(PROPERTY_WORK, timeout, told)))
+        return results
+
+
+def _overall(progress: Progress, done: int, count: int, share: float) -> None:
+    progress((done + share) / count)
+
+
+def prove_property(net: Network, claim: Property, effort: Effort) -> Result:
+    prover = _prove_within if claim.within else _prove_class if claim.classes else _prove_trends
+    return prover(net, claim, effort)
+
+
+def _prove_within(net: Network, claim: Property, effort: Effort) -> Result:
+    domain, positions = Domain.of(net, claim), {column.name: index for index, column in enumerate(net.outputs)}
+    groups = [
+        [Comparison(((positions[name], sign),), sign * end, strict=True)]
+        for name, ends in claim.within.items()
+        for sign, end in zip((-1.0, 1.0), ends, strict=True)
+        if end is not None
+    ]
+    found = decide(comparisons_as_parts(domain, groups), effort.part(0.9))
+    result = _result(claim.name, found)
+    if result.verdict == "refuted":
+        values = dict(zip(positions, result.outputs[0], strict=True))
+        name = next(n for n, ends in claim.within.items() if not closed(ends)[0] <= values[n] <= closed(ends)[1])
+        low, high = closed(claim.within[name])
+        side = f"below {low!r}" if values[name] < low else f"above {high!r}"
+        return replace(result, reason=f"{quote(name)} is {values[name]!r}, {side}, {result.reason}")
+    if result.verdict == "undecided" and not result.reason:
+        graph, places = domain.graph_to()
+        extremes = Extremes(domain, graph, places[max(places)], rest := effort.part(1.0, SECOND))
+        extremes.explore(extremes.search.sample(extremes.search.affordable(1000, SECOND / 20)), 20)
+        lows, highs = extremes.prove(rest).reshape(2, -1)
+        ends = [(name, *outward(-lows[positions[name]], highs[positions[name]])) for name in list(claim.within)[:4]]
+        ranges = ", ".join(f"{quote(name)} within [{low}, {high}]" for name, low, high in ends)
+        return replace(result, reason=f"all that is proven is {ranges}")
+    return result
+
+
+def _prove_class(net: Network, claim: Property, effort: Effort) -> Result:
+    """A class that is not allowed wins only if it beats all that are. Of equal outputs, the first wins."""
+    domain, texts = Domain.of(net, claim, rounding_matters=True), set(map(label_text, claim.classes))
+    allowed = [index for index, label in enumerate(net.classes) if label_text(label) in texts]
+    others = [index for index, label in enumerate(net.classes) if label_text(label) not in texts]
+    sign, last = 1.0 if net.winner == "largest" else -1.0, net.program.operations[-1]
+    if len(allowed) * len(net.classes) > _MOST_WEIGHTS:
+        return Result(claim.name, "undecided", reason="there are too many classes to compare")
+
+    def beats_all(rival: int) -> list[Comparison]:
+        if net.cutoff is not None:
+            return [
+                Comparison(((0, 1.0),), net.cutoff, True) if rival else Comparison(((0, -1.0),), -net.cutoff, False)
+            ]
+        return [Comparison(((rival, sign), (index, -sign)), 0.0, strict=index < rival) for index in allowed]
+
+    # A softmax keeps the order of its sums, which are easier to bound. Only its smallest values may underflow and tie.
+    by_sums = isinstance(last, Apply) and last.function.name in ("softmax", "log_softmax")
+    by_sums = by_sums and sign > 0 and net.cutoff is None
+    where = (last.sources[0], _SOFTMAX_DOUBT) if by_sums else ()
+    found = decide(comparisons_as_parts(domain, list(map(beats_all, others)), *where), effort)
+    result = _result(claim.name, found)
+    if result.verdict == "refuted":
+        winner = net.classes[net.class_indices(np.array(result.outputs[0]))]
+        return replace(result, reason=f"the class is {quote(label_text(winner))} {result.reason}")
+    if found and result.verdict == "undecided" and not result.reason:
+        lead = f"another class may lead by up to {at_most(found.left.max())}{' before the softmax' if by_sums else ''}"
+        return replace(result, reason=f"{lead}, {_where_open(found)}")
+    return result
+
+
+def _prove_trends(net: Network, claim: Property, effort: Effort) -> Result:
+    direction, trends = (1.0, claim.rising) if claim.rising else (-1.0, claim.falling)
+    positions = {column.name: index for index, column in enumerate(net.outputs)}
+
+    def part(column: int, outputs: list[int], effort: Effort) -> Claim:
+        name = net.inputs[column].name  # An input that `when` names is never missing.
+        domain = Domain.of(net, replace(claim, when={name: (None, None), **claim.when}))
+        graph, places = domain.graph_to()
+        return Trend(domain, graph, places[max(places)], column, np.array(outputs), direction, effort)
+
+    moved = [[positions[name] for name in trends if column.name in trends[name]] for column in net.inputs]
+    found = decide([partial(part, column, outputs) for column, outputs in enumerate(moved) if outputs], effort)
+    result = _result(claim.name, found)
+    if not isinstance(found, Trend) or (result.verdict == "undecided" and result.reason):
+        return result
+    name, verb = quote(net.inputs[found.column].name), "fall" if claim.rising else "rise"
+    if result.verdict == "undecided":
+        output, rate = net.outputs[found.outputs[found.left.argmax()]].name, at_most(found.left.max())
+        return replace(
+            result, reason=f"{quote(output)} may {verb} by up to {rate} a unit of {name}, {_where_open(found)}"
+        )
+    before, after = result.outputs
+    index = max(found.outputs, key=lambda index: (before[index] - after[index]) * direction)
+    change = f"{quote(net.outputs[index].name)} {verb}s from {before[index]!r} to {after[index]!r}"
+    cause = f"when {name} is raised to {result.inputs[1][found.column]!r}"
+    return replace(result, reason=f"{change} {cause} from the row {row_text(net, result.inputs[0])}")
+
+
+def _prove_cases(net: Network, name: str, cases: Sequence[vnnlib_reader.Case], effort: Effort) -> Result:
+    whole = Domain([net], [Span()] * len(net.inputs))
+    graph = whole.graph_to()
+    parts = [
+        part
+        for case in cases
+        for part in comparisons_as_parts(whole, case.groups, graph=graph, box=(case.low, case.high))
+    ]
+    found = decide(parts, effort)
+    result = _result(name, found, "bound {} in the file", "narrow the box")
+    if result.verdict == "refuted":
+        return replace(result, reason=f"its assertions are met {result.reason}")
+    if found and result.verdict == "undecided" and not result.reason:
+        return replace(
+            result, reason=f"its assertions may be met by up to {at_most(found.left.max())}, {_where_open(found)}"
+        )
+    return result
+
+
+def comparisons_as_parts(
+    domain: Domain,
+    groups: Sequence[Sequence[Comparison]],
+    operation: int = -1,
+    doubt: float = 0.0,
+    graph: tuple[Graph, dict[int, int]] | None = None,
+    box: tuple[Array, Array] | None = None,
+) -> list[Part]:
+    """The claim that an operation's values never meet all the comparisons of any group."""
+    steps, places = graph or domain.graph_to(operation)
+    operation = max(places)
+
+    def part(some: list[Sequence[Comparison]], effort: Effort) -> Claim:
+        forbidden = Forbidden.of(some, operation, steps.widths[places[operation]], doubt)
+        return Outcomes(domain.within(*box) if box else domain, steps, places[operation], forbidden, effort)
+
+    # Even a claim that forbids nothing says that every row has outputs.
+    return [partial(part, some) for some in _batches(groups or [[Comparison((), 1.0, False)]])]
+
+
+def _batches(groups: Sequence[Sequence[Item]]) -> Iterator[list[Sequence[Item]]]:
+    size = max(1, _MOST_COMPARISONS // max(1, *map(len, groups)))
+    return (list(groups[start : start + size]) for start in range(0, len(groups), size))
+
+
+def decide(parts: Sequence[Part], effort: Effort) -> Claim | None:
+    """None if all parts are proven. Else one that is refuted, if there is any, or one that is undecided.
+
+    Each gets a short try first, so that a hard part cannot hide an easy refutation.
+    """
+    hard: list[tuple[Part, Claim | None]] = [(parts[0], None)] if len(parts) == 1 else []
+    for index, part in enumerate(parts if len(parts) > 1 else ()):
+        if effort.is_spent and index:
+            return hard[0][1] if hard else _untried(part, effort)
+        claim = _attempt(part, effort.part(0.25 / (len(parts) - index)))
+        if claim.witness is not None:
+            return claim
+        if not claim.is_proven:
+            hard.append((part, None if hard else claim))
+    for part, _ in hard:
+        if not (claim := _attempt(part, effort)).is_proven:
+            return claim
+    return None
+
+
+def _attempt(part: Part, effort: Effort) -> Claim:
+    effort = effort.part(1.0)
+    claim = part(effort)
+    # Splitting seldom closes an open domain, and cannot mend one that leaves a transform.
+    if claim.domain.is_open.any():
+        effort.work /= 10
+    claim.is_hopeless = bool(claim.domain.outside_transforms())
+    settle_all(claim, effort)
+    return claim
+
+
+def _untried(part: Part, effort: Effort) -> Claim:
+    claim = part(effort)
+    claim.give_up(claim.boxes(claim.domain.low[None], claim.domain.high[None]))
+    return claim
+
+
+def _result(name: str, claim: Claim | None, bound: str = "give {} a `range`", narrow: str = "narrow `when`") -> Result:
+    """The caller completes the reason."""
+    if claim is None:
+        return Result(name, "proven")
+    domain, net = claim.domain, claim.domain.nets[0]
+    if claim.witness is not None:
+        rows = list(map(domain.row, claim.witness))
+        outputs = [net.evaluator().run(cells).tolist() for cells in domain.cells(claim.witness)]
+        return Result(name, "refuted", rows, outputs, f"at {row_text(net, rows[0])}")
+    if outside := domain.outside_transforms():
+        reason = f"the domain of {listing(outside)} has values that its transform does not take"
+        return Result(name, "undecided", reason=reason, help=f"{bound.format(listing(outside))} that it does take")
+    if domain.is_open.any():
+        help = bound.format(listing(domain.names(domain.is_open)))
+    elif claim.is_hopeless and not claim.may_lack_outputs:
+        help = "some row comes within rounding of a limit, a jump or a tie: leave a margin"
+    else:
+        help = f"{narrow}, or allow more time with nnspec prove --timeout"
+    if claim.may_lack_outputs:
+        reason = "some rows may have no outputs, as a transform or a division cannot take their values"
+        return Result(name, "undecided", reason=reason, help=narrow if claim.is_hopeless else help)
+    return Result(name, "undecided", help=help)
+
+
+def _where_open(claim: Claim) -> str:
+    if claim.domain.is_open.any() or claim.share_left > 0.999:
+        return "as far as the bounds show"
+    return f"in the {at_most(100 * claim.share_left, 2)}% of the domain that is not proven"
