@@ -1,8 +1,8 @@
 """The rows that a proof is about, and boxes of them.
 
 A point has a number and a choice for each column, as `point[NUMBER]` and `point[CHOICE]`. A numeric column's first
-choice is its number, and a second is the empty cell. A category's choices are its labels. A box is all that lies between
-two points. With two networks, a choice may be a different cell to each.
+choice is its number, and a second is the empty cell. A category's choices are its labels. A box is all that lies
+between two points. With two networks, a choice may be a different cell to each.
 
 The variables of a graph are the first network's input neurons, followed by what the second network's differ in.
 """

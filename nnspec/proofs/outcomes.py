@@ -194,7 +194,7 @@ class Outcomes(Claim):
 def _best_mixture(excess: Array, reach: Array) -> Array:
     """Weights for the comparisons of each group, (boxes, groups, comparisons), whose sum has a low linear bound.
 
-    `excess` is each one's own bound, and `reach` how far each variable moves it. This is exponentiated gradient descent.
+    `excess` is each one's own bound, and `reach` how far each variable moves it. It uses exponentiated gradients.
     """
     reach = np.nan_to_num(reach, posinf=0.0, neginf=0.0)
     widths = np.abs(reach).sum(axis=3)

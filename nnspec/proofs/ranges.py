@@ -1,4 +1,4 @@
-"""What a network can do on a domain: its outputs' ranges, the classes that can win, and the neurons that never change."""
+"""What a network can do on a domain: its outputs' ranges, which classes can win, and which neurons never change."""
 
 from __future__ import annotations
 

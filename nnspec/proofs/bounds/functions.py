@@ -161,10 +161,8 @@ class Softmax(Nonlinear):
         return concatenate([pairs, -pairs, Interval.point(np.zeros((len(pairs.low), 1)))])[:, self._pairs]
 
     def _logarithms(self, x: Sequence[Interval]) -> Interval:
-        if len(x) == 1:
-            found = x[0] - self._log_of_sum(x[0])
-        else:
-            found = -self._log_of_sum(-self._by_pairs(x[1]))[..., 0]
+        """u[i] - ln(sum of e^u[j]), which is also -ln(sum of e^(u[j] - u[i]))."""
+        found = x[0] - self._log_of_sum(x[0]) if len(x) == 1 else -self._log_of_sum(-self._by_pairs(x[1]))[..., 0]
         low = found.low - self._accuracy * (np.abs(found.low) + 1)
         return Interval.between(low, np.minimum(found.high + self._accuracy * (np.abs(found.high) + 1), 0.0))
 

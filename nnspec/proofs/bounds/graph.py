@@ -39,7 +39,7 @@ class Partner:
 
 
 class Graph:
-    """Steps by their positions, each after its sources. Position 0 has the variables, whose bounds come from outside."""
+    """Steps by their positions, each after its sources. Position 0 has the variables, which the caller bounds."""
 
     def __init__(self, variables: int) -> None:
         self.steps: dict[int, Step] = {}
@@ -80,8 +80,8 @@ class Graph:
     def slopes(self, values: Sequence[Interval], start: Interval, either_way: bool = False) -> list[Interval]:
         """How fast each step's values change, while they are within `values` and the variables change by `start`.
 
-        Rounding can make a sum dip while its exact value rises, and a jump would turn that into a fall. So, `either_way`,
-        terms before a jump may not cancel each other, and a function that rounds may move in both directions.
+        Rounding can make a sum dip while its exact value rises, and a jump would turn that into a fall. So with
+        `either_way`, terms before a jump may not cancel, and a function that rounds may move in both directions.
         """
         slopes = [start]
         for index, step in self.steps.items():

@@ -29,7 +29,7 @@ from nnspec.proofs.effort import CALL, Effort
 Positions = NDArray[np.intp]
 
 _LEAST_SIZE, _MOST_SIZE, _UNDERFLOW = 1e-100, 1e100, 1e-200
-"""A larger size counts as infinite. So all that underflow loses in coefficients, times the sizes, is below the third."""
+"""A larger size counts as infinite. So what coefficients lose to underflow, times the sizes, is below the third."""
 _CHUNK_VALUES = 2**15
 """Coefficients go back in chunks that stay in the cache."""
 _MOST_BLAMED = 24
