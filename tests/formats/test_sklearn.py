@@ -249,6 +249,12 @@ def test_a_classifier_trained_on_booleans_gives_booleans():
     assert repr(from_sklearn(model).classify(FRESH).tolist()) == repr(model.predict(FRESH).tolist())
 
 
+def test_none_as_a_category():
+    table = pl.DataFrame({"colour": ["red", None, "blue", "red"] * 10, "doors": [2, 4] * 20})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), regressor()).fit(table, Y)
+    close(from_sklearn(model)(table), model.predict(table))
+
+
 def test_a_fill_value_that_the_encoder_never_saw():
     table = TABLE[["colour"]].fillna("red")
     model = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder(), regressor()).fit(table, Y)

@@ -113,6 +113,21 @@ def test_encoders_take_new_labels_and_empty_cells(encoder):
     assert len(check(encoded(*encoder), PRICE, NOVEL).layers) == 2
 
 
+@pytest.mark.parametrize("strategy", [None, "most_frequent", "constant", "median"])
+@pytest.mark.parametrize("encoder", ["ignore", "ordinal", "target"])
+def test_numbers_as_categories_in_a_plain_array(strategy, encoder):
+    codes = np.resize([1.0, 2.0, 2.0, 2.0, 7.0, np.nan], (len(PRICE), 1))
+    model = make_pipeline(strategy and SimpleImputer(strategy=strategy), *ENCODERS[encoder], regressor())
+    rows = np.array([[1.0], [7.0], [3.0], [np.nan]])
+    np.testing.assert_allclose(from_sklearn(model.fit(codes, PRICE))(rows)[:, 0], model.predict(rows))
+
+
+def test_a_step_in_float32_before_a_model_in_float64():
+    rows = TRAIN[NUMBERS].to_numpy("float32")
+    model = make_pipeline(decomposition.PCA(whiten=True), classifier()).fit(rows, GRADE)
+    np.testing.assert_allclose(from_sklearn(model)(rows), model.predict_proba(rows), atol=1e-4)
+
+
 def test_a_target_encoder_has_a_code_for_each_class():
     check(encoded(pre.TargetEncoder(), last=classifier()), GRADE, NOVEL)
 

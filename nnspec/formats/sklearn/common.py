@@ -28,6 +28,7 @@ class Conversion:
     lookups: dict[int, tuple[Any, Value, list[Any], Array]] = field(default_factory=dict)
     """For each unit that is the code of a label: the encoder, the column, the labels and the codes."""
     float32: bool = False
+    """Whether any step was fitted in float32, and so computes more coarsely than nnspec."""
 
 
 def is_a(thing: object, *kinds: str) -> bool:
@@ -66,10 +67,11 @@ def estimator_rows(job: Conversion, net: Network, names: Sequence[str], cells: A
             labels = [job.made_up_labels.get((position, label), label) for label in column.categories]
             raw = np.array([*labels, job.empty_cells.get(position, np.nan)], object)
             values = raw[np.nan_to_num(values, nan=-1).astype(np.intp)]
-            if all(isinstance(label, int | float) for label in raw) and not any(abs(label) >= 2**53 for label in raw):
-                values = values.astype(np.float64)
         columns[position] = values
     if not names:
         return np.column_stack(list(columns.values()))
-    frames = sys.modules.get("pandas") or importlib.import_module("polars")  # Steps may pick their columns by name.
-    return frames.DataFrame({name: columns.get(i, np.zeros(len(cells))) for i, name in enumerate(names)})
+    # Steps may pick their columns by name, which takes a data frame.
+    table = {name: columns.get(position, np.zeros(len(cells))) for position, name in enumerate(names)}
+    if pandas := sys.modules.get("pandas"):  # Left to choose a type for text, it would turn None into NaN.
+        return pandas.DataFrame({name: pandas.Series(values, dtype=values.dtype) for name, values in table.items()})
+    return importlib.import_module("polars").DataFrame(table)

@@ -37,6 +37,7 @@ def transform(job: Conversion, step: Any, x: Value) -> Value:
     stateless = is_a(step, "FunctionTransformer", "Normalizer", "Binarizer")
     if not stateless and fitted(step, "n_features_in_") != len(x):
         raise refusal(step, f"was fitted on {step.n_features_in_} features, but gets {len(x)}")
+    job.float32 |= any(isinstance(value, np.ndarray) and value.dtype == np.float32 for value in vars(step).values())
     job.builder.refuse = partial(refusal, step)
     return (convert or _any_affine)(job, step, x)
 
