@@ -1,4 +1,4 @@
-"""One row as it is typed on the command line: `0.5,1`, `0.5 1` or `age=25,plan=pro`."""
+"""Values as they are typed on the command line: a row such as `0.5,1` or `age=25,plan=pro`, and ranges."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from math import isfinite
+from typing import Any
 
-from nnspec.core.columns import Cell, Input
+from nnspec.core.columns import Cell, Input, Label
 from nnspec.core.rows.matching import Categories, NameIndex
 from nnspec.diagnostics import closest, count, error, listing, quote
 
@@ -43,16 +45,22 @@ def _has_names(inputs: Sequence[Input], cells: Sequence[str]) -> bool:
 
 def _by_name(inputs: Sequence[Input], text: str) -> list[str]:
     """An input that is left out is missing."""
-    names = [column.name for column in inputs]
-    index, given = NameIndex(names), {}
     pairs = re.findall(r'(?:"[^"]*"|[^,])+', text)
     if len(pairs) == 1 and all("=" in word for word in text.split()):
         pairs = text.split()
+    given = _named_values(inputs, pairs)
+    return [given.get(position, "").strip('"') for position in range(len(inputs))]
+
+
+def _named_values(inputs: Sequence[Input], pairs: Sequence[str]) -> dict[int, str]:
+    """The text after each NAME=, by the input's position."""
+    names = [column.name for column in inputs]
+    index, given = NameIndex(names), {}
     for pair in filter(str.strip, pairs):
         # A name may hold an equals sign too.
         splits = [(pair[: sign.start()].strip(' "'), pair[sign.end() :]) for sign in re.finditer("=", pair)]
         if not splits:
-            raise error("bad-value", f"{quote(pair)} has no name", "write every value as NAME=VALUE, or none")
+            raise error("bad-value", f"{quote(pair)} has no name", "write every value as NAME=VALUE")
         name, value = next((split for split in splits if index.find(split[0])), splits[0])
         if len(found := index.find(name)) != 1:
             guess = closest(name, names)
@@ -60,8 +68,8 @@ def _by_name(inputs: Sequence[Input], text: str) -> list[str]:
             raise error("missing-column", f"the model has no input {quote(name)}", help)
         if found[0] in given:
             raise error("duplicate-column", f"the input {quote(name)} is given twice")
-        given[found[0]] = value.strip().strip('"')
-    return [given.get(position, "") for position in range(len(inputs))]
+        given[found[0]] = value.strip()
+    return given
 
 
 def _cell(column: Input, text: str) -> Cell:
@@ -69,3 +77,30 @@ def _cell(column: Input, text: str) -> Cell:
         with suppress(ValueError):
             return float(text)
     return text
+
+
+def parse_when(inputs: Sequence[Input], texts: Sequence[str]) -> dict[str, Any]:
+    """`NAME=LOW:HIGH`, `NAME=VALUE` or `NAME=LABEL,LABEL` for some inputs, as a property's `when` would say it."""
+    when = {}
+    for position, value in _named_values(inputs, texts).items():
+        column = inputs[position]
+        when[column.name] = _labels(column, value) if column.categories else _interval(column, value)
+    return when
+
+
+def _labels(column: Input, text: str) -> list[Label]:
+    categories = Categories(column.categories)
+    words = [text] if categories.position(text) is not None else _split(text, ",")
+    positions = [position for word in words if (position := categories.position(word)) is not None]
+    if len(positions) < len(words):
+        known = f"the categories of {quote(column.name)} are {listing(column.categories)}"
+        raise error("unknown-category", f"{quote(text)} is not a category, nor a list of them", known)
+    return [column.categories[position] for position in dict.fromkeys(positions)]
+
+
+def _interval(column: Input, text: str) -> list[Cell]:
+    ends = [_cell(column, end) if end.strip() else None for end in (text.split(":") if ":" in text else [text, text])]
+    if not text or len(ends) != 2 or not all(end is None or (isinstance(end, float) and isfinite(end)) for end in ends):
+        help = f"write {column.name}=LOW:HIGH, where either end may be left out, or a single number"
+        raise error("bad-value", f"{quote(text)} is no range of numbers", help)
+    return ends
