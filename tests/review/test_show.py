@@ -1,6 +1,7 @@
 """The `show` command and its terminal summary."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -226,3 +227,44 @@ def test_sources_and_the_newer_keys():
     assert "\noutput  inputs, block (one_to_one)        3" in shown
     assert "a      range 1 to inf, transform log\nb      categories 7, 8, unknown 8\n" in shown
     assert "(the smallest output wins)" in shown
+
+
+@pytest.fixture
+def ranges(tmp_path):
+    """Of y = relu(a - 5) + 10 b + 100 for the label q, and of z = 50. The larger wins."""
+    inputs = [Input("a", range=(0, 10)), Input("b"), Input("c", categories=["p", "q", "r, s"])]
+    hidden = Layer([[1, 0, 0, 0, 0], [0, 10, 0, 100, 0]], [-5, 0], "identity", overrides={0: "relu"})
+    net = Network([hidden, Layer([[1, 1], [0, 0]], [0, 50], "identity")], inputs=inputs, classes=["y", "z"])
+    nnspec.save(net, tmp_path / "m.nn.yaml")
+    return lambda *when: run("show", tmp_path / "m.nn.yaml", "--ranges", *(f"--when={text}" for text in when))
+
+
+@pytest.mark.parametrize(
+    ("when", "low", "high"),
+    [
+        (["b=1:2"], 10, 125),
+        (["B=1", "c=q"], 110, 115),
+        (["b=-1:0", "a=7:", "c=r, s"], -8, 5),
+        (["b=0", "c=p,q"], 0, 105),
+    ],
+)
+def test_ranges_enclose_what_is_reached(ranges, when, low, high):
+    line = re.search(r"^y +(\S+) to (\S+) +(\S+) to (\S+)$", ranges(*when).stdout, re.MULTILINE)
+    below, above, least, most = map(float, line.groups())
+    assert (least, most) == (low, high)
+    assert low - 0.01 < below <= low and high <= above < high + 0.01
+
+
+def test_ranges_name_classes_constant_neurons_and_open_inputs(ranges):
+    shown = ranges("a=:4", "b=0:1", "c=p").stdout
+    assert "class  can win\ny      never (proven)\nz      yes\n" in shown
+    assert re.search(r"^hidden1.n1 +0$", shown, re.MULTILINE)
+    assert "Nothing bounds" not in shown
+    assert "Nothing bounds 'b'" in ranges().stdout
+
+
+@pytest.mark.parametrize("when", ["a", "a=", "a=1:2:3", "a=x:1", "a=nan", "a=5:1", "d=1", "c=p,t"])
+def test_a_bad_when(ranges, when):
+    result = ranges(when)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert result.stderr.startswith("--when: error[usage]")

@@ -6,12 +6,13 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from math import isfinite
 from typing import Any
 
 from nnspec.core.columns import Cell, Input, Label
 from nnspec.core.rows.matching import Categories, NameIndex
-from nnspec.diagnostics import closest, count, error, listing, quote
+from nnspec.diagnostics import NnspecError, closest, count, error, listing, quote
 
 
 def parse_row(inputs: Sequence[Input], text: str) -> list[Cell]:
@@ -82,9 +83,12 @@ def _cell(column: Input, text: str) -> Cell:
 def parse_when(inputs: Sequence[Input], texts: Sequence[str]) -> dict[str, Any]:
     """`NAME=LOW:HIGH`, `NAME=VALUE` or `NAME=LABEL,LABEL` for some inputs, as a property's `when` would say it."""
     when = {}
-    for position, value in _named_values(inputs, texts).items():
-        column = inputs[position]
-        when[column.name] = _labels(column, value) if column.categories else _interval(column, value)
+    try:
+        for position, value in _named_values(inputs, texts).items():
+            column = inputs[position]
+            when[column.name] = _labels(column, value) if column.categories else _interval(column, value)
+    except NnspecError as caught:  # Unlike a row, this is no data: the mistake is in the call.
+        raise NnspecError(replace(fault, code="usage") for fault in caught.diagnostics) from None
     return when
 
 
