@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from nnspec.formats.sklearn import from_sklearn as from_sklearn
     from nnspec.formats.torch import from_torch as from_torch
     from nnspec.formats.torch import to_torch as to_torch
+    from nnspec.proofs.properties import prove as prove
     from nnspec.review.diff import diff as diff
 
 _HOMES = {
@@ -40,6 +41,7 @@ _HOMES = {
     "from_torch": "formats.torch",
     "load": "formats.loading",
     "loads": "document.reader",
+    "prove": "proofs.properties",
     "save": "conversion",
     "score": "core.scoring",
     "to_torch": "formats.torch",

@@ -20,7 +20,7 @@ from nnspec.diagnostics import NnspecError, error
 
 # In the order of `--help`. The module has the command's name, with underscores, and calls it `command`.
 COMMANDS = (
-    "validate", "eval", "score", "convert", "init", "schema", "fmt", "test",
+    "validate", "eval", "score", "convert", "init", "schema", "fmt", "test", "prove",
     "diff", "merge", "git-setup", "git-diff", "show",
 )  # fmt: skip
 

@@ -78,3 +78,17 @@ def for_each_model(paths: Sequence[str], action: Callable[[str], int]) -> int:
             report(caught.diagnostics)
             worst = max(worst, exit_code(caught))
     return worst
+
+
+def annotation(diagnostic: Diagnostic) -> str:
+    """A workflow command for GitHub Actions. Percent escapes keep users' text from starting another one."""
+    place = {"file": diagnostic.file, "line": diagnostic.line, "col": diagnostic.column, "title": diagnostic.code}
+    properties = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}" for key, value in place.items() if value
+    )
+    message = "%0A".join(_escaped(text) for text in (diagnostic.message, diagnostic.help) if text)
+    return f"::{diagnostic.severity} {properties}::{message}\n"
+
+
+def _escaped(text: str) -> str:
+    return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))

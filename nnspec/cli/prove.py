@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnspec.cli.common import example, for_each_model, from_option, model_files, report
+from nnspec.cli.common import annotation, example, for_each_model, from_option, model_files, report
 from nnspec.cli.progress import ProgressBar
-from nnspec.cli.validate import _annotation as annotation
 from nnspec.diagnostics import Diagnostic, count, error, in_file, printable, quote
 from nnspec.files import STANDARD_STREAM
 

@@ -7,6 +7,7 @@ import click
 
 from nnspec import limits
 from nnspec.cli.common import example, for_each_model, from_option, model_files, note, report
+from nnspec.cli.prove import check_properties
 from nnspec.cli.table_options import table_options
 from nnspec.diagnostics import Diagnostic, Fault, count, in_file, listing, printable, quote
 from nnspec.files import STANDARD_STREAM, rewrite
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "test",
-    short_help="Check or record the outputs of models' examples.",
+    short_help="Check models' examples, and prove their properties.",
     epilog=example("nnspec test models/", "nnspec test model.nn.yaml --add cases.csv"),
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
@@ -37,7 +38,7 @@ def command(
     table: ReadOptions,
     source_format: str | None,
 ) -> None:
-    """Check that models still give the outputs that their examples expect."""
+    """Check that models still give the outputs that their examples expect, and prove their properties."""
     from nnspec.formats.loading import load_file
     from nnspec.formats.rewriting import load_for_rewrite, rewritten
 
@@ -79,7 +80,12 @@ def _with_new_examples(loaded: Loaded, record: bool, add: str | None, table: Rea
 
 
 def _check(loaded: Loaded, net: Network, err: bool = False) -> int:
-    """Report on the examples. `err` is for when the model itself goes to standard output."""
+    """Report on the examples and the properties. `err` is for when the model itself goes to standard output."""
+    status = _check_examples(loaded, net, err) if net.examples or not net.properties else 0
+    return max(status, check_properties(loaded, net, err)) if net.properties else status
+
+
+def _check_examples(loaded: Loaded, net: Network, err: bool) -> int:
     import numpy as np
 
     from nnspec.core.examples import expected_outputs, failures

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from nnspec.cli.common import example, exit_code, from_option, model_files, report
-from nnspec.diagnostics import Diagnostic, NnspecError, count, printable
+from nnspec.cli.common import annotation, example, exit_code, from_option, model_files, report
+from nnspec.diagnostics import Diagnostic, NnspecError, count
 
 
 @click.command(
@@ -39,23 +39,9 @@ def command(ctx: click.Context, paths: tuple[str, ...], style: str, strict: bool
     if style == "json":
         click.echo(json.dumps([diagnostic.to_json() for diagnostic in found], indent=2))
     elif style == "github":
-        click.echo("".join(map(_annotation, found)), nl=False)
+        click.echo("".join(map(annotation, found)), nl=False)
     elif examined:
         report(found, err=False)
         tally = f"{count(errors, 'error')}, {count(len(found) - errors, 'warning')}" if found else "no problems"
         click.echo(f"checked {count(examined, 'file')}: {tally}", err=True)
     ctx.exit(status or int(bool(errors or (strict and found))))
-
-
-def _annotation(diagnostic: Diagnostic) -> str:
-    """A workflow command. GitHub undoes the percent escapes, and nothing in them can start another command."""
-    place = {"file": diagnostic.file, "line": diagnostic.line, "col": diagnostic.column, "title": diagnostic.code}
-    properties = ",".join(
-        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}" for key, value in place.items() if value
-    )
-    message = "%0A".join(_escaped(text) for text in (diagnostic.message, diagnostic.help) if text)
-    return f"::{diagnostic.severity} {properties}::{message}\n"
-
-
-def _escaped(text: str) -> str:
-    return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))

@@ -133,3 +133,12 @@ def test_an_example_that_just_misses_is_told_a_tolerance_that_works(model):
     assert "`tolerance: 1.0e-3`" in run("test", model(text)).stdout
     assert run("test", model(text + "tolerance: 1.0e-3\n")).exit_code == 0
     assert "`tolerance" not in run("test", model(text.replace("0.9996", "0.9"))).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--record"]])
+@pytest.mark.parametrize("examples", [XOR[XOR.index("examples:") :], ""], ids=["with examples", "alone"])
+@pytest.mark.parametrize(("most", "status"), [(1.0, 0), (0.5, 1)])
+def test_properties_are_proven_too(model, options, examples, most, status):
+    claim = f"properties:\n  - name: small\n    within: {{y1: [0.0, {most}]}}\n"
+    result = run("test", model(XOR[: XOR.index("examples:")] + examples + claim), *options)
+    assert (result.exit_code, "'small' is false" in result.stdout) == (status, bool(status))

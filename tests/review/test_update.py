@@ -274,3 +274,9 @@ def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
     inside = Network([*net.layers[:-1], net.layers[-1].replace(names=())], precision=net.precision)
     for source, reading in ((net, None), (inside, "bare")):
         assert updated(Document(net), source, reading, states_scaling=False)[0].network == net
+
+
+@pytest.mark.parametrize("weight", [2, -2])
+def test_a_property_that_the_new_numbers_break_is_named(update, weight):
+    result, _ = update(linear([[1]], properties=[{"name": "up", "rising": {"y1": ["x1"]}}]), linear([[weight]]))
+    assert ("break the property 'up'" in result.stderr) == (weight < 0)

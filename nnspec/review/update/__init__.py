@@ -6,6 +6,7 @@ lacks, and `names` passes on the names of layers and neurons.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,13 +15,15 @@ from nnspec.core.examples import failures
 from nnspec.core.keys import KEYS, same
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
-from nnspec.diagnostics import NnspecError, count, error
+from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.document.document import Document
 from nnspec.review.align.comments import Mover
 from nnspec.review.update.columns import Arranged, arrange
 from nnspec.review.update.kept import Filled, fill_in
 from nnspec.review.update.names import with_names_of
 from nnspec.review.update.readings import READINGS, Reading, evident_reading
+
+_PROOF_SECONDS = 1.0
 
 
 def updated(
@@ -42,16 +45,29 @@ def updated(
     own = [key for key in KEYS["model"] if key.update == "target" and key.is_set(source)]
     if ignored := [key.name for key in own if not same(key.value(source), key.value(old))]:
         notes.append(f"did not take the source's {', '.join(ignored)}")
-    if missed := len({failure.example for failure in failures(net)}):
-        notes.append(
-            f"the new numbers fail {missed:,} of {count(len(net.examples), 'example')}: "
-            "review the diff, then run `nnspec test --record`"
-        )
+    notes += _failed_checks(net)
     return replace(document, network=net, comments=Mover(alignment, filled.examples).comments(document.comments)), notes
 
 
 def _take(old: Network, arranged: Arranged, reading: Reading) -> Filled:
     return fill_in(old, arranged, READINGS[reading](old, arranged), reading)
+
+
+def _failed_checks(net: Network) -> Iterator[str]:
+    """They do not stop the update, since the diff is how one finds out why."""
+    if net.properties:
+        from nnspec.proofs.properties import prove
+
+        for result in prove(net, timeout=_PROOF_SECONDS):
+            if result.verdict == "refuted":
+                yield f"the new numbers break the property {quote(result.name)}: {result.reason}"
+            elif result.verdict == "undecided":
+                yield f"a quick attempt did not prove the property {quote(result.name)}: run `nnspec prove`"
+    if missed := len({failure.example for failure in failures(net)}):
+        yield (
+            f"the new numbers fail {missed:,} of {count(len(net.examples), 'example')}: "
+            "review the diff, then run `nnspec test --record`"
+        )
 
 
 def _ambiguity(old: Network, arranged: Arranged) -> NnspecError:
