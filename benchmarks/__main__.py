@@ -10,16 +10,17 @@ from pathlib import Path
 import click
 
 import nnspec
-from benchmarks import commands, evaluation, loading, operations
+from benchmarks import commands, evaluation, firmware, loading, operations
 
 GROUPS = {
     "load": loading.run,
     "batch": evaluation.run_batches,
     "row": evaluation.run_rows,
     "commands": commands.run,
+    "firmware": firmware.run,
     "operations": operations.run,
 }
-PACKAGES = ("numpy", "polars", "pandas", "onnxruntime", "pyyaml", "jsonschema", "yaml-rs", "jsonschema-rs")
+PACKAGES = ("numpy", "llvmlite", "polars", "pandas", "onnxruntime", "pyyaml", "jsonschema", "yaml-rs", "jsonschema-rs")
 
 
 @click.command()

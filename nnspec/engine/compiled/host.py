@@ -41,16 +41,20 @@ def this_processor() -> Processor | None:
         return Processor(llvm.get_host_cpu_name(), features.flatten(), vector_bytes, registers)
 
 
-@lru_cache(maxsize=16)  # Weights are not part of the text, so networks of one shape share their code.
 def machine_code(text: str, processor: Processor) -> tuple[int, Any]:
     """The address of the function `run`, and its owner. The code is freed with the owner."""
+    with _compiling:  # A second thread that wants the same code waits for it.
+        return _compile(text, processor)
+
+
+@lru_cache(maxsize=16)  # Weights are not part of the text, so networks of one shape share their code.
+def _compile(text: str, processor: Processor) -> tuple[int, Any]:
     import llvmlite.binding as llvm
 
-    with _compiling:
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(processor.name, processor.features, opt=1, jit=True)
-        module = llvm.parse_assembly(text)
-        module.verify()
-        engine = llvm.create_mcjit_compiler(module, machine)
-        engine.finalize_object()
-        return engine.get_function_address("run"), engine
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(processor.name, processor.features, opt=1, jit=True)
+    module = llvm.parse_assembly(text)
+    module.verify()
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine.get_function_address("run"), engine
