@@ -162,7 +162,8 @@ def test_categories_and_missing_values_become_input_settings(drop):
 
 def test_named_columns_need_no_pandas(monkeypatch):
     frame = pl.DataFrame({"colour": ["red", "blue"] * 20, "doors": [2, 2, 4, 4] * 10, "load": X[:, 1]})
-    columns = ColumnTransformer([("text", OneHotEncoder(), ["colour", "doors"])], remainder=StandardScaler())
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    columns = ColumnTransformer([("text", encoder, ["colour", "doors"])], remainder=StandardScaler())
     model = make_pipeline(columns, regressor()).fit(frame, Y)
     monkeypatch.delitem(sys.modules, "pandas")
     close(from_sklearn(model)(frame), model.predict(frame))

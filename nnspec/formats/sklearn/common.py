@@ -70,8 +70,10 @@ def estimator_rows(job: Conversion, net: Network, names: Sequence[str], cells: A
         columns[position] = values
     if not names:
         return np.column_stack(list(columns.values()))
-    # Steps may pick their columns by name, which takes a data frame.
+    # Steps may pick their columns by name, which takes a data frame. Labels stay objects, to keep None and NaN apart.
     table = {name: columns.get(position, np.zeros(len(cells))) for position, name in enumerate(names)}
-    if pandas := sys.modules.get("pandas"):  # Left to choose a type for text, it would turn None into NaN.
+    if pandas := sys.modules.get("pandas"):
         return pandas.DataFrame({name: pandas.Series(values, dtype=values.dtype) for name, values in table.items()})
-    return importlib.import_module("polars").DataFrame(table)
+    polars = importlib.import_module("polars")
+    types = {name: polars.Object if values.dtype == object else polars.Float64 for name, values in table.items()}
+    return polars.DataFrame({name: values.tolist() for name, values in table.items()}, schema=types)
