@@ -80,8 +80,8 @@ class Model:
     def __init__(self, owner: Step) -> None:
         if len(owner.names) > limits.NESTING:
             raise limits.exceeded("the model", limits.NESTING, "levels of nesting")
-        config: Any = owner.config
-        self.config: dict[str, Any] = {"layers": config} if isinstance(config, list) else config  # A bare list, up to Keras 2.2.2.
+        config: Any = owner.config  # A bare list, up to Keras 2.2.2.
+        self.config: dict[str, Any] = {"layers": config} if isinstance(config, list) else config
         self.is_functional = "output_layers" in self.config
         self.steps: list[Step] = []
         self._calls: dict[str, tuple[Step, list[Call]]] = {}
