@@ -56,7 +56,9 @@ def replace_file(
     """Write a document. With `force` the notes list what only the old file had; without, that is an error."""
     lost, old = _lost_by_replacing(path, format, document)
     if lost and not force:
-        advice = "pass force=True to replace it" + (", or update=True to keep those" if format.is_native else "")
+        advice = "pass force=True to replace it" + (
+            ", or update=True to keep those" if old and format.is_native else ""
+        )
         raise error("file-exists", f"saving would lose {lost}", advice, file=os.fspath(path))
     document, notes = _stored_as(document, precision if format.is_native else None)
     data, checks = export(document, output_name(path), format, precision)

@@ -10,7 +10,7 @@ import numpy as np
 from nnspec.core.columns import label_text
 from nnspec.core.examples import floors
 from nnspec.core.network import Network
-from nnspec.core.probes import all_probes
+from nnspec.core.probes import edge_cells, example_cells, random_cells
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.files import Source
 from nnspec.formats import Format
@@ -19,6 +19,7 @@ from nnspec.program.arrays import Array, to_float32
 
 FLOAT64_TOLERANCE = 1e-9
 FLOAT32_TOLERANCE = 1e-3
+_RANDOM_ROWS = 200
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 300, 20_000, 2**23
 
 
@@ -120,10 +121,10 @@ def compare_outputs(
 
 def _probes(net: Network) -> Array:
     """Thinned evenly where there are very many, because each category or point adds a row and widens every row."""
-    cells = all_probes(net)
     width = net.topology[0] + sum(len(column.points) for column in (*net.inputs, *net.outputs))
     most = min(max(_MOST_VALUES // width, _FEWEST_ROWS), _MOST_ROWS)
-    return cells if len(cells) <= most else cells[np.linspace(0, len(cells) - 1, most).astype(int)]
+    kinds = example_cells(net), edge_cells(net), random_cells(net, _RANDOM_ROWS)
+    return np.vstack([cells[:: len(cells) // most + 1] for cells in kinds])
 
 
 def _floors(net: Network, want: Array) -> Array:

@@ -5,6 +5,7 @@ from support import MODELS, run
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, NnspecError, Output
+from nnspec.formats import WRITABLE
 from nnspec.formats.verify import compare_outputs
 
 NET = Network([Layer([[2.0]], None, "identity")])
@@ -64,3 +65,11 @@ def test_verification_can_fail_on_small_outputs(weight, scale, float32):
     compare_outputs(net, lambda cells: cells * weight * scale, "same", float32)
     with pytest.raises(NnspecError, match="verification"):
         compare_outputs(net, lambda cells: cells * weight * scale * 1.01, "other", float32)
+
+
+@pytest.mark.parametrize("format", WRITABLE)
+def test_an_export_may_be_made_again_without_force(tmp_path, format):
+    layer = Layer([[2.0]], None, "tanh" if format == "puzzle" else "identity")
+    net = Network([layer], name="twice", description="Two\nlines.", metadata={"a": 1}, examples=[Example((1,), (2,))])
+    for each in (Network([layer]), Network([layer]), net, net):
+        assert not any("dropped" in note for note in nnspec.save(each, tmp_path / "model", format))

@@ -92,7 +92,7 @@ def _trial(old: Network, arranged: Arranged, reading: Reading) -> str:
     got, want = checked.evaluator().run(example_cells(checked)), np.array([e.output for e in checked.examples])
     passed = len(want) - len({failure.example for failure in failures(checked)})
     results = [
-        f"{passed:,} of {count(len(want), 'example')} pass",
+        f"{passed:,} of {len(want):,} examples pass",
         f"the mean error is {np.abs(got - want).mean():.3g}",
     ]
     if net.classes:
