@@ -109,7 +109,7 @@ def compare_outputs(
     if got.shape != want.shape:
         raise _failure(f"{what}: there are {count(got.shape[-1], 'output')} instead of {want.shape[1]}")
     with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(got - want) / np.maximum(_floors(net, want), np.abs(want)), nan=np.inf)
+        gaps = np.nan_to_num(np.abs(got - want) / np.maximum(output_floors(net, want), np.abs(want)), nan=np.inf)
     row, output = divmod(int(gaps.argmax()), want.shape[1])
     if gaps[row, output] > (FLOAT32_TOLERANCE if float32 else FLOAT64_TOLERANCE):
         raise _failure(
@@ -127,7 +127,7 @@ def _probes(net: Network) -> Array:
     return np.vstack([cells[:: len(cells) // most + 1] for cells in kinds])
 
 
-def _floors(net: Network, want: Array) -> Array:
+def output_floors(net: Network, want: Array) -> Array:
     """For each output, the size below which a difference is absolute: 1, or less if the output is always smaller."""
     largest = np.abs(want).max(axis=0)
     if net.classes:  # A class that never wins is small beside the others, not in units of its own.
