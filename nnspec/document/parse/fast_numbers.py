@@ -12,8 +12,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice, starmap, takewhile
-from operator import attrgetter
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +27,7 @@ Kind = Literal["row", "weights", "neurons", "examples"]
 """A whole row of weights in brackets; or some entries of a list of weights, of neurons or of examples."""
 
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
-_KEY = r"(?:name|weights|threshold|input|output)"
+_KEY = r"(?:name|weights|threshold|input)"
 _START = re.compile(
     rf"\n(?P<indent> *)- (?P<brace>\{{)?(?P<first>{_KEY})(?=:)|\{{[ \n]*\"?(?P<first_in_flow>{_KEY})(?=\"?:)"
     r"|weights(?:(?P<row>\":\[|\"?: +\[)|:(?=\n(?P<items> *)- ))|neurons"
@@ -110,33 +109,48 @@ class _Finder:
         return match.end() - 1
 
     def _entries(self, opening: re.Match[str]) -> int:
-        indent, first_key = opening["indent"], "first" if opening["first"] else "first_in_flow"
-        kind: Kind = "examples" if opening[first_key] in ("input", "output") else "neurons"
-        pattern = _entry_pattern(kind, indent, indent is None or bool(opening["brace"]), self._skip_comments)
-        matches = takewhile(
-            attrgetter("lastindex"), pattern.finditer(self._text, opening.start() + (indent is not None))
-        )
-        position = opening.start(first_key)
-        for first in matches:
-            entries = [first, *islice(matches, _RUN_CHARACTERS // (first.end() - first.start()))]
-            self._cutouts += self._runs(kind, entries, indent)
-            position = entries[-1].end() - 1
+        """Only the joints between rows go through a pattern. Stepping over a row with `find` is many times faster."""
+        text, indent, first_key = self._text, opening["indent"], "first" if opening["first"] else "first_in_flow"
+        kind: Kind = "examples" if opening[first_key] == "input" else "neurons"
+        pattern = _joint_pattern(kind, indent, indent is None or bool(opening["brace"]), self._skip_comments)
+        position, row_group = opening.start(first_key), pattern.groups
+        joint = pattern.match(text, opening.start() + (indent is not None))
+        while joint and joint.lastindex == row_group:
+            rows, joints, stop = [], [joint], position + _RUN_CHARACTERS
+            while joint.lastindex == row_group:
+                start, end = joint.span(row_group)
+                if end == start + 1:
+                    end = text.find("]", start) + 1
+                if not end or not (joint := pattern.match(text, end)):
+                    break
+                rows.append(text[start:end])
+                joints.append(joint)
+                if end > stop:
+                    break
+            if rows:
+                self._cutouts += self._runs(kind, rows, joints, indent)
+                position = joints[-1].end("end") - 1
+            if not end or (joint is None and kind == "examples"):  # Never search the same stretch for a ] again.
+                return end or len(text)
         return position
 
-    def _runs(self, kind: Kind, entries: list[re.Match[str]], indent: str | None) -> Iterator[Cutout]:
+    def _runs(self, kind: Kind, rows: list[str], joints: list[re.Match[str]], indent: str | None) -> Iterator[Cutout]:
         """One run if the entries allow it. Else they are halved, until those that spoil it stand alone."""
-        _, *columns = zip(*map(re.Match.groups, entries), strict=True)
-        if run := self._neurons(*columns) if kind == "neurons" else self._examples(*columns):
-            yield Cutout(kind, entries[0].start(1), entries[-1].end(), run, indent)
-        elif half := len(entries) // 2:
-            yield from self._runs(kind, entries[:half], indent)
-            yield from self._runs(kind, entries[half:], indent)
+        if run := self._neurons(rows, joints) if kind == "neurons" else self._examples(rows, joints):
+            yield Cutout(kind, joints[0].start("start"), joints[-1].end("end"), run, indent)
+        elif half := len(rows) // 2:
+            yield from self._runs(kind, rows[:half], joints[: half + 1], indent)
+            yield from self._runs(kind, rows[half:], joints[half:], indent)
         elif kind == "neurons":
-            self._count(entries[0]["weights"].count(","))
+            self._count(rows[0].count(","))
 
-    def _neurons(
-        self, names: Sequence[str | None], rows: Sequence[str], thresholds: Sequence[str | None]
-    ) -> NeuronRun | None:
+    def _neurons(self, rows: list[str], joints: list[re.Match[str]]) -> NeuronRun | None:
+        late_thresholds, _, _, names, early_thresholds, _ = zip(*map(re.Match.groups, joints), strict=True)
+        names, thresholds = names[:-1], late_thresholds[1:]
+        if any(early_thresholds[:-1]):
+            if any(thresholds):
+                return None
+            thresholds = early_thresholds[:-1]
         if not _NOT_NAMES.isdisjoint(names) or (weights := self._numbers(rows)) is None:
             return None
         stated = self._numbers([f"[{','.join([threshold or '0' for threshold in thresholds])}]"])
@@ -146,7 +160,8 @@ class _Finder:
         unquoted = [name.strip("\"'") if name else "" for name in names]
         return NeuronRun(unquoted, weights, stated[0], list(map(bool, thresholds)))
 
-    def _examples(self, inputs: Sequence[str], outputs: Sequence[str | None]) -> ExampleRun | None:
+    def _examples(self, inputs: list[str], joints: list[re.Match[str]]) -> ExampleRun | None:
+        outputs = [joint[1] for joint in joints[1:]]
         has_output = np.fromiter(map(bool, outputs), bool)
         expected = None
         if has_output.any():
@@ -177,10 +192,13 @@ class _Finder:
     def _as_json(self, rows: Sequence[str]) -> str:
         if self._skip_comments:
             rows = [_COMMENT_IN_ROW.sub("", row) if "#" in row else row for row in rows]
-        text = ",".join([row if row[0] == "[" else f"[{row.partition('- ')[2].replace('- ', ',')}]" for row in rows])
+        lists = [row if row[0] == "[" else f"[{row.partition('- ')[2].replace('- ', ',')}]" for row in rows]
+        lists[0] = "[" + lists[0]  # Bracketing the joined text would copy it all again.
+        lists[-1] += "]"
+        text = ",".join(lists)
         if len(text) > 2 * limits.PARAMETERS:
             limits.check_network(0, text.count(","))
-        return f"[{text}]"
+        return text
 
 
 def _parse(text: str, count: int) -> list[list[Any]] | None:
@@ -210,33 +228,38 @@ def _block_row_pattern(indent: str) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=16)
-def _entry_pattern(kind: Kind, indent: str | None, in_braces: bool, skip_comments: bool) -> re.Pattern[str]:
-    """A neuron or an example, with its keys in any order. Group 1 marks its start, and the others hold its values.
+def _joint_pattern(kind: Kind, indent: str | None, in_braces: bool, skip_comments: bool) -> re.Pattern[str]:
+    """What stands between the rows of two neurons, or the inputs of two examples: one's tail, and the next one's head.
 
-    Where there is no such entry, the pattern matches nothing instead of failing, so that a search cannot skip ahead.
+    The first entry has no tail before it, and the last no head after it. The last group is the head's row, or only its
+    opening bracket.
     """
     line_end = rf"(?: ++(?:{_COMMENT})?+)?+\n(?: *+(?:{_COMMENT})?+\n)*+" if skip_comments else r"\n++"
+    comma = r"[ \n]*+,[ \n]*+"
+    between_keys = comma if in_braces else rf"{line_end}{indent}  "
 
-    def row(cell: str) -> str:
+    def key(name: str) -> str:
+        return rf'(?:{name}: |"{name}": ?)' if in_braces else f"{name}: "
+
+    def row(name: str, in_brackets: str, cell: str) -> str:
         if in_braces:
-            return r"\[[^\]]*+\]"
-        return rf"(?<= )\[[^\]]*+\]|(?:{line_end}{indent}  - {cell})++|(?:{line_end}{indent}    - {cell})++"
+            return f"{key(name)}({in_brackets})"
+        blocks = "|".join(f"(?:{line_end}{indent}{deeper}- {cell})++" for deeper in ("  ", "    "))
+        return rf"{name}:(?: (?=\[))?+((?<= ){in_brackets}|{blocks})"
 
     if kind == "neurons":
-        required, values = "weights", {"name": _NAME, "weights": row(_NUMBER), "threshold": _NUMBER}
+        threshold = f"{key('threshold')}({_NUMBER})"
+        head = f"(?:{key('name')}({_NAME}){between_keys})?(?:{threshold}{between_keys})?" + row(
+            "weights", r"\[", _NUMBER
+        )
+        after_row = threshold
     else:
-        required, values = "input", {"input": row(_CELL), "output": row(_NUMBER)}
-    after_quotes = " ?" if in_braces else " "
-    pairs = "|".join(
-        # The condition refuses a key whose group has matched before.
-        rf'(?:{key}:(?: |(?=\n))|"{key}":{after_quotes})(?({group})(?!))(?P<{key}>{value})'
-        for group, (key, value) in enumerate(values.items(), 2)
-    )
+        head, after_row = row("input", r"\[", _CELL), row("output", r"\[[^\]]*+\]", _NUMBER)
+    tail = f"(?:{between_keys}{after_row})?"
     if in_braces:
-        entry = rf"\{{(?:[ \n]*+(?:{pairs})[ \n]*+(?:,(?![ \n]*\}})|(?=\}})))+\}}"
-    else:
-        entry = rf"(?:(?:(?<=- )|(?<=\n){indent}  )(?:{pairs}){line_end})+"
-    entry += rf"(?({required})|(?!))"
+        head, tail = rf"\{{[ \n]*+{head}", rf"{tail}[ \n]*+\}}"
     if indent is None:
-        return re.compile(rf"(?:(?<=\}})[ \n]*+,[ \n]*+|(?<!\}}))(){entry}|")
-    return re.compile(rf"(){indent}- {entry}{line_end if in_braces else ''}{_entry_ends(indent)}|")
+        head = rf"(?:(?<=\}}){comma}|(?<!\}}))(?P<start>){head}"
+    else:
+        head, tail = f"(?P<start>){indent}- {head}", f"{tail}{line_end}{_entry_ends(indent)}"
+    return re.compile(rf"(?:{tail}(?P<end>)|(?<=[ \n,\[]))(?:{head})?")
