@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ TOPOLOGIES = [
     (16, *[32] * 970, 4),
     (1000, 1000, 10),
 ]
+SHORT_NEURONS = [(2, 5000, 1), (8, *[8] * 300, 2), (16, *[32] * 97, 4)]
 
 
 def ours(path: Path) -> Job:
@@ -71,6 +73,28 @@ def run(folder: Path) -> None:
         for job in jobs:
             require_agreement(net.layers[-1].weights, job(), 0)
         table.add(f"{label(topology)}, {net.parameter_count:,} numbers", jobs, list(map(job_memory, contenders)))
+    table.close()
+    _other_styles(text)
+
+
+def _other_styles(path: Path) -> None:
+    import yaml
+
+    table = Table("Loading short neurons in other styles", {"yaml-rs + jsonschema-rs": 0.5})
+    for topology in SHORT_NEURONS:
+        net = network(topology)
+        data = json.loads(nnspec.dumps(net, "json"))
+        styles = {
+            "JSON": json.dumps(data, indent=2),
+            "PyYAML's dump": yaml.dump(data, Dumper=yaml.CSafeDumper),
+            "a comment at each neuron": re.sub(r"(?m)- name: \w+$", r"\g<0>  # checked", nnspec.dumps(net)),
+        }
+        for style, text in styles.items():
+            path.write_text(text, "utf-8")
+            jobs = [ours(path), rust(path)]
+            for job in jobs:
+                require_agreement(net.layers[-1].weights, job(), 0)
+            table.add(f"{label(topology)}, {style}", jobs)
     table.close()
 
 

@@ -58,6 +58,7 @@ ModelCode = Literal[
     "step-threshold",
     "float32-digits",
     "missing-threshold",
+    "constant-neuron",
 ]
 
 # Found in the rows that a model is given.

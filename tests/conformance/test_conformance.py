@@ -98,6 +98,12 @@ def test_the_right_examples_fail(case):
     assert list(map(int, re.findall(r"example-failed\]: example (\d+)", result.stdout))) == failed
 
 
+@each([case for case in VALID if expected(case).get("properties_hold")])
+def test_the_right_properties_are_proven(case):
+    verdicts = ["proven" if holds else "refuted" for holds in expected(case)["properties_hold"]]
+    assert [result.verdict for result in nnspec.prove(nnspec.load(case))] == verdicts
+
+
 @each(VALID)
 def test_the_reference_gives_what_is_stored(case):
     want, model = expected(case), reference.read(case)

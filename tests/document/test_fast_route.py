@@ -1,5 +1,6 @@
 """The fast route reads the common styles, and gives what the parser alone would."""
 
+import random
 import re
 
 import numpy as np
@@ -13,6 +14,7 @@ import nnspec
 from nnspec import Example, Input
 from nnspec.core.columns import ExampleTable
 from nnspec.document.check.checker import check
+from nnspec.document.parse import fast_numbers
 
 TYPOS = [
     "", " ", "\n", "\t", ",", "[", "]", "-", "- ", "#", " #", ":", '"', "'", "x", "0", "010", ".", "e999", "true",
@@ -89,3 +91,18 @@ def test_the_routes_agree_on_any_model(net, style, chance):
 @given(net=st.sampled_from([NUMERIC, LABELLED]), chance=st.randoms(use_true_random=True))
 def test_the_routes_agree_on_typos_in_what_the_fast_route_reads(style, net, chance):
     assert_routes_agree(mistyped(STYLES[style](net), chance))
+
+
+@pytest.mark.parametrize("style", ["canonical", "sorted", "tabbed json", "compact json"])
+@pytest.mark.parametrize("outputs", [None, (0.5, 0.0)])
+def test_the_routes_agree_on_a_long_list_of_examples(style, outputs, monkeypatch):
+    runs = []
+    read = fast_numbers._flat_examples
+    monkeypatch.setattr(fast_numbers, "_RUN_CHARACTERS", 300)
+    monkeypatch.setattr(fast_numbers, "_flat_examples", lambda *texts: runs.append(read(*texts)) or runs[-1])
+    net = random_network((2, 2), examples=[Example((number, -1.5), outputs) for number in range(40)])
+    text, chance = STYLES[style](net), random.Random(0)
+    assert nnspec.loads(text) == net
+    assert runs and all(runs)
+    for _ in range(15):
+        assert_routes_agree(mistyped(text, chance))

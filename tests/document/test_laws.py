@@ -4,7 +4,6 @@ import json
 import re
 
 import jsonschema
-import pytest
 import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -42,11 +41,11 @@ def test_stock_tools_read_and_accept_what_we_write(net):
     SCHEMA.validate(data)
 
 
-@pytest.mark.parametrize("style", STYLES)
 @law
-@given(net=networks())
-def test_any_style_reads_the_same(style, net):
-    assert nnspec.loads(STYLES[style](net)) == net
+@given(networks())
+def test_any_style_reads_the_same(net):
+    for style, write in STYLES.items():
+        assert nnspec.loads(write(net)) == net, style
 
 
 @law

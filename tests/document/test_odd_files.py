@@ -33,3 +33,9 @@ def test_what_the_format_page_says_of_libyaml():
     for legal in ("{a: &x.y 1}", "{: 1}", "{a: [:x]}", "{a: ?b}", "{a\n  b: 1}", "{a:}", "\n  a:\n  -\tb"):
         with pytest.raises(nnspec.NnspecError):
             metadata(legal)
+
+
+def test_rows_that_look_alike_to_the_schema_each_get_their_own_finding():
+    text = MODEL.replace("[1, 1]", "[3, 2]").replace("[1]", "[x, 1, 1]") + "  - weights: [1, 1, x]\n"
+    paths = [diagnostic.path for diagnostic in check(text, None, warn=False).diagnostics]
+    assert paths == ["/layers/0/neurons/0/weights/0", "/layers/0/neurons/1/weights/2"]

@@ -40,7 +40,9 @@ def to_layer(entry: dict[str, Any], width: int) -> Layer:
             width = 0  # Too little stands behind the declared size to allocate from it.
         rows = [block if block.shape[1] == width else np.full((len(block), width), np.nan) for block in rows]
     weights = _joined(rows).reshape(len(neurons), width)
-    others = {"activation": "identity"} | {key: value for key, value in entry.items() if key != "neurons"}
+    others: dict[str, Any] = {"activation": "identity"} | {
+        key: value for key, value in entry.items() if key != "neurons"
+    }
     return Layer(weights, _joined(thresholds), names=names, overrides=overrides, **others)
 
 
@@ -69,6 +71,7 @@ def _joined(blocks: list[Array]) -> Array:
 def _example_table(entries: list[Any], width: int) -> ExampleTable | None:
     """The examples as arrays, unless one has a label or the wrong size."""
     inputs, outputs = [], []
+    expected: Any
     for entry in entries:
         if isinstance(entry, ExampleRun):
             cells, expected = entry.inputs, entry.outputs

@@ -14,7 +14,7 @@ from nnspec.document.check.sizes import Sizes
 from nnspec.document.check.structure import structure_faults
 from nnspec.document.check.suppression import Suppression, opens_entry
 from nnspec.document.check.syntax import key_in_json_list, parse_with_repairs
-from nnspec.document.check.warnings import cut_short, lost_digits
+from nnspec.document.check.warnings import constant_neurons, cut_short, lost_digits
 from nnspec.document.document import VERSION
 from nnspec.document.hints.subjects import subject
 from nnspec.document.parse.decoding import prepare
@@ -89,7 +89,8 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
     found = [fault for rule in rules.CONTENT_RULES for fault in rule(net)]
     if warn:
         found += [*warnings.warnings(net), *lost_digits(checked.written, net)]
-        found += [] if faults else cut_short(tree.data, net)
+        if not faults and all(fault.severity == "warning" for fault in found):
+            found += [*cut_short(tree.data, net), *constant_neurons(net)]
     # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
     found = [fault for fault in found if (fault.code, fault.path[0]) != ("not-finite", "layers")]
     faults += [fault for fault in found if not suppression.holds_back(fault)]

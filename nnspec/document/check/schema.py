@@ -46,20 +46,21 @@ def violations(data: Any) -> Iterator[tuple[KeyPath, Any, ValidationError]]:
 class _Shapes:
     def __init__(self) -> None:
         self._groups: dict[int, dict[Hashable, list[int]]] = {}
+        """By the id of a list: the positions of its items of each shape."""
         self._keys_with_choices = _keys_that_use("enum")
         self._keys_with_bounds = _keys_that_use("integer", "const", "minimum", "exclusiveMinimum")
         self._sampled: dict[int, list[Hashable]] = {}
+        """By the id of a sampled list: the shape of each of its items."""
 
     def sample(self, value: Any, key: str) -> Any:
         if isinstance(value, dict):
             return {} if key == "metadata" else {name: self.sample(item, name) for name, item in value.items()}
         if isinstance(value, list):
             groups = self._group(value, key)
-            chosen = [(shape, indices[0]) for shape, indices in groups.items()]
+            sample = [self.sample(value[indices[0]], key) for indices in groups.values()]
             if value and not isinstance(value[0], dict | NeuronRun | ExampleRun):
-                chosen += chosen[:1] * (min(len(value), _LONGEST_COUNTED_LIST) - len(chosen))
-            sample = [self.sample(value[index], key) for _, index in chosen]
-            self._sampled[id(sample)] = [shape for shape, _ in chosen]
+                sample += sample[:1] * (min(len(value), _LONGEST_COUNTED_LIST) - len(sample))
+            self._sampled[id(sample)] = list(groups)
             return sample
         return _VALID_SAMPLES.get(type(value), value)
 
@@ -69,7 +70,7 @@ class _Shapes:
             yield path, value
         elif isinstance(rest[0], str):
             yield from self.alike(value[rest[0]], sample[rest[0]], rest[1:], (*path, rest[0]))
-        elif (shapes := self._sampled[id(sample)]).index(shapes[rest[0]]) == rest[0]:
+        elif rest[0] < len(shapes := self._sampled[id(sample)]):  # Any further items only make up the length.
             for index in self._groups[id(value)][shapes[rest[0]]]:
                 yield from self.alike(value[index], sample[rest[0]], rest[1:], (*path, index))
 
@@ -107,7 +108,7 @@ def _validator() -> Validator:
 @cache
 def _keys_that_use(*words: str) -> frozenset[str]:
     """The keys whose own values the schema checks with one of these words. Values of the others all look alike."""
-    keys = set()
+    keys: set[str] = set()
 
     def own_part(schema: Any) -> Any:
         if isinstance(schema, list):

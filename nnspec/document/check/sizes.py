@@ -205,7 +205,8 @@ class Sizes:
             return None
         for place, source in enumerate(self._sources[index]):
             if (sizes := self._possible[source]) and set(sizes).isdisjoint(own):
-                path = ("layers", index, *(("sources", place) if "sources" in self._layers[index] else ("wiring",)))
+                key: KeyPath = ("sources", place) if "sources" in self._layers[index] else ("wiring",)
+                path = ("layers", index, *key)
                 has = f"{subject(self._data, path[:2])} has {count(own[0], 'neuron')}"
                 message = f"{has}, but is wired one to one to {shorten(self._names[source])}, which has {sizes[0]}"
                 advice = "give both one size, or remove `wiring` and give each neuron a weight for all that it reads"

@@ -1,4 +1,4 @@
-"""The warnings that only a file can draw, since its network no longer shows their cause."""
+"""The warnings that the core cannot give: those about how a file is written, and one that needs the prover."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.core.columns import OPEN
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import Fault, KeyPath, count
@@ -51,3 +52,10 @@ def cut_short(data: dict[str, Any], net: Network) -> Iterator[Fault]:
         message = f"{last.label(last.size - 1)} has no `threshold`, though the neurons before it have"
         advice = "is the file cut short? If not, write `threshold: 0.0`"
         yield Fault("missing-threshold", path, message, advice, "warning")
+
+
+def constant_neurons(net: Network) -> Iterator[Fault]:
+    if any(column.range != OPEN for column in net.inputs):  # Only then is the prover worth importing.
+        from nnspec.proofs.constant import warnings
+
+        yield from warnings(net)

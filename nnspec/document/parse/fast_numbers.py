@@ -27,6 +27,7 @@ Kind = Literal["row", "weights", "neurons", "examples"]
 """A whole row of weights in brackets; or some entries of a list of weights, of neurons or of examples."""
 
 _RUN_CHARACTERS = 2**17  # Small enough for the cache, and to parse in full when a message needs a position inside.
+_EXACT_INTEGERS = 2**53  # An integer label below this survives as a float.
 _KEY = r"(?:name|weights|threshold|input)"
 _START = re.compile(
     rf"\n(?P<indent> *)- (?P<brace>\{{)?(?P<first>{_KEY})(?=:)|\{{[ \n]*\"?(?P<first_in_flow>{_KEY})(?=\"?:)"
@@ -115,23 +116,45 @@ class _Finder:
         pattern = _joint_pattern(kind, indent, indent is None or bool(opening["brace"]), self._skip_comments)
         position, row_group = opening.start(first_key), pattern.groups
         joint = pattern.match(text, opening.start() + (indent is not None))
-        while joint and joint.lastindex == row_group:
-            rows, joints, stop = [], [joint], position + _RUN_CHARACTERS
-            while joint.lastindex == row_group:
-                start, end = joint.span(row_group)
-                if end == start + 1:
-                    end = text.find("]", start) + 1
-                if not end or not (joint := pattern.match(text, end)):
-                    break
+        if joint is None:
+            return position
+        rows: list[str] = []
+        joints, end, stop = [joint], position, position + _RUN_CHARACTERS
+        while joint and joint.lastindex == row_group and end < stop:
+            start, end = joint.span(row_group)
+            if end == start + 1:
+                end = text.find("]", start) + 1 or len(text)
+            if joint := pattern.match(text, end) if end < len(text) else None:
                 rows.append(text[start:end])
                 joints.append(joint)
-                if end > stop:
-                    break
-            if rows:
-                self._cutouts += self._runs(kind, rows, joints, indent)
-                position = joints[-1].end("end") - 1
-            if not end or (joint is None and kind == "examples"):  # Never search the same stretch for a ] again.
-                return end or len(text)
+        if rows:
+            self._cutouts += self._runs(kind, rows, joints, indent)
+            position = joints[-1].end("end") - 1
+        if kind == "neurons":
+            return position
+        if joint is None:  # Never search the same stretch for a ] again.
+            return end
+        return self._more_examples(joint, indent) if end >= stop and joint.lastindex == row_group else position
+
+    def _more_examples(self, joint: re.Match[str], indent: str | None) -> int:
+        """Examples have no names, so in a long list of numeric ones the joints repeat, and need no pattern.
+
+        With `null` in place of the text before each output, and `false` of that before each input, they are one list.
+        """
+        text, position = self._text, joint.end("end") - 1
+        before_output = text[joint.start() - 1 : joint.start(1) + 1] if joint[1] else ""
+        last_bracket = joint.end(1) - 1 if joint[1] else joint.start() - 1
+        before_input, start = text[last_bracket : joint.end()], joint.end()
+        if not (before_input.startswith("]") and before_input.endswith("[") and before_output[:1] in ("]", "")):
+            return position
+        while (end := text.rfind(before_input, start, start + _RUN_CHARACTERS)) > 0:
+            if not (run := _flat_examples(text[start:end], before_output, before_input)):
+                break
+            position = end + joint.end("end") - last_bracket - 1
+            self._cutouts.append(
+                Cutout("examples", start + joint.start("start") - joint.end(), position + 1, run, indent)
+            )
+            start = end + len(before_input)
         return position
 
     def _runs(self, kind: Kind, rows: list[str], joints: list[re.Match[str]], indent: str | None) -> Iterator[Cutout]:
@@ -170,7 +193,7 @@ class _Finder:
             expected = np.full((len(outputs), stated.shape[1]), np.nan)
             expected[has_output] = stated
         numbers = self._numbers(inputs)
-        cells = numbers if numbers is not None and np.abs(numbers).max() < 2**53 else self._cells(inputs)
+        cells = numbers if numbers is not None and np.abs(numbers).max() < _EXACT_INTEGERS else self._cells(inputs)
         return None if cells is None else ExampleRun(cells, expected)
 
     def _numbers(self, rows: Sequence[str]) -> Array | None:
@@ -179,8 +202,7 @@ class _Finder:
         # Every other JSON value holds one of these letters or marks.
         if "u" in text or "l" in text or '"' in text or "{" in text or not (parsed := _parse(text, len(rows))):
             return None
-        pack = struct.Struct(f"{len(parsed[0])}d").pack  # Faster than numpy's own conversion.
-        return np.frombuffer(b"".join(starmap(pack, parsed))).reshape(len(rows), -1)
+        return _array(parsed)
 
     def _cells(self, rows: Sequence[str]) -> list[list[Any]] | None:
         """Rows that may hold labels and nulls as well."""
@@ -199,6 +221,33 @@ class _Finder:
         if len(text) > 2 * limits.PARAMETERS:
             limits.check_network(0, text.count(","))
         return text
+
+
+def _flat_examples(text: str, before_output: str, before_input: str) -> ExampleRun | None:
+    if "l" in text or "r" in text or "\t" in text:  # It must hold no null, false or true of its own.
+        return None
+    text = text.replace(before_input, ",false,")
+    text = text.replace(before_output, ",null,") if before_output else text
+    if not (parsed := _parse(f"[[{text},false]]", 1)):
+        return None
+    [values], count = parsed, text.count("f") + 1
+    period, remainder = divmod(len(values), count)
+    if remainder or set(map(type, values[period - 1 :: period])) != {bool}:
+        return None
+    del values[period - 1 :: period]
+    width = values.index(None) if None in values[:period] else period - 1
+    if values[width :: period - 1].count(None) == count:
+        del values[width :: period - 1]
+    try:
+        inputs, outputs = np.hsplit(_array([values]).reshape(count, -1), [width])
+    except struct.error:  # Some value is no number.
+        return None
+    return ExampleRun(inputs, outputs if outputs.size else None) if np.abs(inputs).max() < _EXACT_INTEGERS else None
+
+
+def _array(rows: list[list[float]]) -> Array:
+    pack = struct.Struct(f"{len(rows[0])}d").pack  # Faster than numpy's own conversion.
+    return np.frombuffer(b"".join(starmap(pack, rows))).reshape(len(rows), -1)
 
 
 def _parse(text: str, count: int) -> list[list[Any]] | None:

@@ -3,7 +3,7 @@ topology: [1, 1]
 inputs:
   - name: a
     missing: -9
-    range: [0, 4]
+    range: [1, 4]
 layers:
   - activation: gaussian
     neurons:
