@@ -13,6 +13,7 @@ import numpy as np
 import nnspec
 from benchmarks.measure import Job, Table, job_memory, require_agreement
 from benchmarks.models import label, network, onnx_model
+from nnspec.core.columns import ExampleTable
 
 SCHEMA = Path(__file__).parent.parent / "schemas/nnspec-1.schema.json"
 TOPOLOGIES = [
@@ -75,6 +76,7 @@ def run(folder: Path) -> None:
         table.add(f"{label(topology)}, {net.parameter_count:,} numbers", jobs, list(map(job_memory, contenders)))
     table.close()
     _other_styles(text)
+    _many_examples(text)
 
 
 def _other_styles(path: Path) -> None:
@@ -95,6 +97,16 @@ def _other_styles(path: Path) -> None:
             for job in jobs:
                 require_agreement(net.layers[-1].weights, job(), 0)
             table.add(f"{label(topology)}, {style}", jobs)
+    table.close()
+
+
+def _many_examples(path: Path) -> None:
+    table = Table("Loading many examples", {"yaml-rs + jsonschema-rs": None})
+    net = network((4, 8, 1))
+    for count in (10_000, 200_000):
+        rows = np.random.default_rng(0).normal(size=(count, 4)).round(4)
+        path.write_text(nnspec.dumps(net.replace(examples=ExampleTable(rows, net(rows)))), "utf-8")
+        table.add(f"{count:,} examples", [ours(path), rust(path)])
     table.close()
 
 

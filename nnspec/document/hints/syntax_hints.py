@@ -23,13 +23,14 @@ _COMMENTS = "start one with # in YAML; JSON has none"
 # A pattern for a line, what should stand in place of its group, the message and the help. They are compiled on
 # first use, so that loading a valid file does not pay for them.
 _IN_A_LINE = (
+    (r'[ -]*"?\w+"?:(\xa0[\xa0 ]*)', " ", "a no-break space follows this colon", "type a plain space in its place"),
     (r" *(-)(?=[a-z_]+:|\{)", "- ", "a list's dash needs a space after it", "write '- '"),
     (r"[ -]*[a-z_]+(:(?=\S)|: :| *[=;] *| +(?=[-0-9\[]|\w+$))", ": ", *_LOOSE),
     (r' *"\w+"(: :| *[=;] *| +(?=[-0-9\["{]))', ": ", *_LOOSE),
     (r"""[ -]*(?:"?\w+"?: )?(')[\w.]+\"""", '"', "this text opens with ' and closes with \"", "use one of the two"),
     (r"(```.*)", "", "this is a Markdown fence", "remove the line"),
     (r"([-+])(?=  +[-a-z])", "", "this looks like the mark of a diff", "remove it"),
-    (r"[^#\n]*? (/\*(?:[^/]*\*/)?)", "", "/* does not start a comment", _COMMENTS),
+    (r"(?:[^#\n]*? )?(/\*(?:[^/]*\*/)?)", "", "/* does not start a comment", _COMMENTS),
     (r"[ -]*[a-z_]+() *$", ":", "this key has no colon", "add one"),
     (r"(?:[^#\n]*[ ,\]])?(//)", " #", "// does not start a comment", _COMMENTS),
     (r"[^#\n]*[:,\[] *(- )(?=[.0-9])", "-", "a minus sign stands apart from its number", "remove the space"),
@@ -106,7 +107,10 @@ def _conflict_marker(text: str, stop: Unreadable) -> Iterator[Repair]:
 
 def _in_a_line(text: str, stop: Unreadable) -> Iterator[Repair]:
     """Most of these are plain text to YAML, which trips a line later."""
-    for start, end in dict.fromkeys([*lines_up_to(text, stop.offset, 2), line_around(text, stop.context)]):
+    lines = [*lines_up_to(text, stop.offset, 2), line_around(text, stop.context)]
+    if text.startswith(("//", "/*")):  # Above JSON, such a comment trips the parser only at the first key.
+        lines.append(line_around(text, 0))
+    for start, end in dict.fromkeys(lines):
         for pattern, replacement, message, advice in _IN_A_LINE:
             if match := re.compile(pattern).match(text, start, end):
                 yield propose(message, advice, match.span(1), replacement)

@@ -91,7 +91,7 @@ class _Finder:
         limits.check_network(0, self._weights)
 
     def _row(self, start: int) -> int:
-        """This and the next two methods return the position to search on from."""
+        """This and the next three methods return the position to search on from."""
         end = self._text.find("]", start) + 1
         if not end:
             return len(self._text)
@@ -124,7 +124,8 @@ class _Finder:
             start, end = joint.span(row_group)
             if end == start + 1:
                 end = text.find("]", start) + 1 or len(text)
-            if joint := pattern.match(text, end) if end < len(text) else None:
+            joint = pattern.match(text, end) if end < len(text) else None
+            if joint:
                 rows.append(text[start:end])
                 joints.append(joint)
         if rows:
@@ -159,7 +160,8 @@ class _Finder:
 
     def _runs(self, kind: Kind, rows: list[str], joints: list[re.Match[str]], indent: str | None) -> Iterator[Cutout]:
         """One run if the entries allow it. Else they are halved, until those that spoil it stand alone."""
-        if run := self._neurons(rows, joints) if kind == "neurons" else self._examples(rows, joints):
+        run = self._neurons(rows, joints) if kind == "neurons" else self._examples(rows, joints)
+        if run:
             yield Cutout(kind, joints[0].start("start"), joints[-1].end("end"), run, indent)
         elif half := len(rows) // 2:
             yield from self._runs(kind, rows[:half], joints[: half + 1], indent)
