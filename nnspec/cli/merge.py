@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Merge two edited copies of the model BASE, neuron by neuron, into OURS.
 
-    Exits with 1 if edits conflict, or if the merged model is invalid or fails its examples.
+    Exits with 1 if edits conflict, or if the merged model is invalid or fails its examples or properties.
     """
     from nnspec.review.merge.files import merge
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
@@ -49,12 +48,6 @@ def apart(old: float, new: float) -> tuple[str, str]:
     """Two numbers, with four digits or as many as it takes to tell them apart."""
     digits = 4 if old == new else next((n for n in range(4, 17) if f"{old:.{n}g}" != f"{new:.{n}g}"), 17)
     return f"{old:.{digits}g}", f"{new:.{digits}g}"
-
-
-def rounded_up(bound: float) -> str:
-    """To three digits, so that it is still a bound."""
-    nearest = f"{bound:.3g}"
-    return nearest if float(nearest) >= bound else f"{float(Context(3, ROUND_CEILING).create_decimal(bound)):.3g}"
 
 
 def code_span(text: str) -> str:

@@ -280,7 +280,7 @@ def test_the_gate_tries_every_category():
     column, weights = Input("town", categories=list(range(3000))), np.arange(3000.0)[None]
     for town in range(0, 3000, 700):
         new = linear(weights + (weights == town), [column])
-        assert diff(linear(weights, [column]), new).violations(0.5) == ["y1 moved by 1"]
+        assert diff(linear(weights, [column]), new, timeout=0.01).violations(0.5) == ["y1 moved by 1"]
 
 
 def test_a_change_late_in_a_long_text_is_in_view():

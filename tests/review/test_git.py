@@ -1,6 +1,7 @@
 """The drivers and the pre-commit hooks, in real repositories."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -142,8 +143,8 @@ def test_diff_reads_a_revision_as_git_spells_it():
     commit(IRIS)
     git("tag", "v1")
     commit(edited(IRIS, "3.4945", "3.0"))
-    assert "3.4945 -> 3.0" in run("diff", "--", f"v1:{MODEL}", MODEL).stdout
-    assert "3.0 -> 3.4945" in run("diff", f"HEAD:./{MODEL}", f"HEAD~:{MODEL}").stdout
+    assert "3.4945 -> 3.0" in run("diff", "--timeout=0.01", "--", f"v1:{MODEL}", MODEL).stdout
+    assert "3.0 -> 3.4945" in run("diff", "--timeout=0.01", f"HEAD:./{MODEL}", f"HEAD~:{MODEL}").stdout
     absent = run("diff", "--", f"v2:{MODEL}", MODEL)
     assert (absent.exit_code, "no such file, and git says" in absent.stderr) == (2, True)
     Path(f"v1:{MODEL}").write_text(MODEL.read_text())
@@ -182,6 +183,25 @@ def test_outputs_recorded_on_both_sides_are_recorded_again():
     assert "nnspec test --record" in git("merge", "theirs", succeeds=False)
     assert run("test", "--record", "--", MODEL).exit_code == 0
     assert MODEL.read_text().count("0.35, 0.75") == 1
+
+
+def test_the_guides_ci_job_reports_and_judges():
+    workflow = yaml.safe_load((ROOT / "docs/git.md").read_text().rpartition("```yaml\n")[2].removesuffix("```\n"))
+    (script,) = (step["run"] for step in workflow["jobs"]["models"]["steps"] if "nnspec diff" in step.get("run", ""))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
+    shutil.copytree(MODELS, "models")
+    commit(IRIS)
+    for threshold, code in (("3.49", 0), ("-30.0", 1)):
+        Path("models/iris.nn.yaml").write_text(edited(IRIS, "3.4945", threshold))
+        commit(IRIS)
+        assert (
+            subprocess.run(
+                ["bash", "-e", "-c", script.replace("--format", "--timeout 0.2 --format")], env=environment, check=False
+            ).returncode
+            == code
+        )
+    assert all(word in Path("summary.md").read_text() for word in ("| accuracy |", "Proven bound", "Passes", "Fails"))
 
 
 def test_the_hooks_run_under_pre_commit(tmp_path_factory):

@@ -7,6 +7,7 @@ from support import MODELS, random_network, run
 
 from nnspec import Example, Input, Layer, Network, diff, dumps, loads
 from nnspec.core.examples import record
+from nnspec.proofs.properties import prove
 from nnspec.review.merge.markers import with_markers
 
 BASE = """\
@@ -393,6 +394,30 @@ def test_properties_merge_key_by_key():
     ]
 
 
+def test_edits_that_break_a_property_only_together_conflict():
+    def version(*weights):
+        inputs, claim = [Input(range=(0, 1))] * 2, {"name": "capped", "within": {"y1": [None, 3.5]}}
+        return Network([Layer([weights], None, "identity")], inputs=inputs, properties=[claim])
+
+    text, (message,) = merged(version(1, 1), version(2, 1), version(1, 2))
+    assert (loads(text), "capped" in message) == (version(2, 2), True)
+    assert loads(clean(version(1, 1), version(2, 1), version(1, 1.25))) == version(2, 1.25)
+
+
+def test_an_undecided_property_conflicts_only_if_a_side_had_it_proven(monkeypatch):
+    monkeypatch.setattr("nnspec.proofs.properties.PROPERTY_WORK", 2e7)
+
+    def version(limit, weight=1.0, threshold=0.0):
+        # Twin neurons that cancel, on an open domain: true for any weight, but proven only where it is 0.
+        twins = Layer([[1, 2, 3], [1, 2, 3]], None, "gelu")
+        claim = {"name": "flat", "within": {"y1": [None, limit]}}
+        return Network([twins, Layer([[weight, -weight]], [threshold], "identity")], properties=[claim])
+
+    assert [prove(version(1, weight))[0].verdict for weight in (0, 1)] == ["proven", "undecided"]
+    assert merged(version(1, 0), version(1, 0, 0.5), version(1, 1))[1]
+    assert loads(clean(version(1), version(1, threshold=0.5), version(2))) == version(2, threshold=0.5)
+
+
 def test_a_range_outlives_a_retraining_but_a_transform_does_not():
     def version(seed, **settings):
         return random_network([2, 4, 1], seed=seed, inputs=[Input("a", **settings), "b"])
@@ -505,3 +530,18 @@ def test_digits_that_float32_cannot_hold_survive(merge_files):
     base = edited(BASE, "topology", "precision: float32\ntopology")
     result, ours = merge_files(base, edited(base, "0.11", "0.123456789012"), edited(base, "0.44", "0.8"))
     assert (result.exit_code, ours) == (0, edited(base, "0.11", "0.123456789012", "0.44", "0.8"))
+
+
+def test_an_edit_follows_its_neuron_in_a_large_layer_that_was_shuffled_and_edited_all_over():
+    base = random_network([400, 400, 2], precision="float32")
+    first, last = base.layers
+    order = np.random.default_rng(0).permutation(400)
+
+    def version(thresholds, order=slice(None), nudge=0):
+        weights = first.weights + nudge * np.eye(400)
+        moved = first.replace(weights=weights[order], thresholds=thresholds[order])
+        return base.replace(layers=[moved, last.replace(weights=last.weights[:, order])])
+
+    raised = first.thresholds + (np.arange(400) == 7)
+    text, conflicts = merged(base, version(first.thresholds, order, 1), version(raised))
+    assert (conflicts, loads(text)) == ([], version(raised, order, 1))

@@ -16,6 +16,13 @@ EDITS = ["edit"] * 3 + ["reorder"] * 2 + ["activate", "rescale", "renumber", "re
 WHOLE_NUMBERS = (-1.0, 0.0, 0.5, 1.0, 2.0)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def brief_proofs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nnspec.proofs.properties.PROPERTY_WORK", 1e6)
+        yield
+
+
 def branches(seed, ours_edits, theirs_edits, numbers=None):
     chance = random.Random(seed)
     base = Sketch([chance.randint(2, 4) for _ in range(chance.randint(3, 5))], seed, numbers)
@@ -38,7 +45,7 @@ def test_a_model_does_not_differ_from_itself(net):
 @QUICK
 @given(networks(), networks())
 def test_any_two_models_differ_just_when_they_are_unequal(old, new):
-    result = nnspec.diff(old, new)
+    result = nnspec.diff(old, new, timeout=0.02)
     assert bool(result) == (old != new)
     assert str(result).replace("\n", "").isprintable()
 

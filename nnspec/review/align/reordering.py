@@ -66,6 +66,6 @@ def reordered(
 
 
 def _take(numbers: Array, rows: ArrayLike) -> Array:
-    taken = numbers[np.asarray(rows)]
+    taken: Array = numbers[np.asarray(rows)]
     taken[np.equal(rows, NONE)] = 0.0
     return taken

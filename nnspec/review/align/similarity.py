@@ -15,6 +15,7 @@ from nnspec.review.align.pairing import NONE, Indices, Mask
 _MOST_HOLDERS = 8
 """A number that more neurons than this have in one place identifies none, and comparing them all is quadratic."""
 _SAMPLE = 10_000
+_ENOUGH_TOKENS, _ENOUGH_TOKENS_EACH = 50_000, 64
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -118,17 +119,20 @@ def _digests(tokens: NDArray[np.uint64]) -> list[int]:
 
 def _sharing_pairs(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Indices, Indices]:
     """A row of `left` and a row of `right`, once for each rare token that both hold."""
-    # After a retraining nothing is shared, and a plain sort finds that out much sooner than the join below.
-    merged = np.sort(np.concatenate([left[left != 0], right[right != 0]]))
-    if not (left.size and right.size and (merged[1:] == merged[:-1]).any()):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    left_order, right_order = left.argsort(axis=None), right.argsort(axis=None)
-    wanted, held = left.ravel()[left_order], right.ravel()[right_order]
+    # Where many wide neurons changed, one token in `step` tells them apart as well. Both sides keep the same ones.
+    step = max(1, int(np.count_nonzero(left)) // max(_ENOUGH_TOKENS, _ENOUGH_TOKENS_EACH * len(left)))
+
+    def sample(tokens: NDArray[np.uint64]) -> tuple[Indices, NDArray[np.uint64]]:
+        places = np.flatnonzero((tokens != 0) & (tokens * _SPREAD <= np.uint64((2**64 - 1) // step)))
+        places = places[tokens.ravel()[places].argsort()]
+        return places // max(1, tokens.shape[1]), tokens.ravel()[places]
+
+    (left_rows, wanted), (right_rows, held) = sample(left), sample(right)
     starts = np.searchsorted(held, wanted)
     holders = np.searchsorted(held, wanted, side="right") - starts
-    holders[(holders > _MOST_HOLDERS) | (wanted == 0)] = 0
+    holders[holders > _MOST_HOLDERS] = 0
     found = np.repeat(starts - (np.cumsum(holders) - holders), holders) + np.arange(holders.sum())
-    return np.repeat(left_order, holders) // left.shape[1], right_order[found] // right.shape[1]
+    return np.repeat(left_rows, holders), right_rows[found]
 
 
 def _ranked(size: int, voters: Indices, candidates: Indices, votes: Indices) -> Favourites:

@@ -9,12 +9,13 @@ from nnspec.diagnostics import KeyPath, NnspecError, count, printable
 from nnspec.document.document import Document
 from nnspec.document.reader import read_document
 from nnspec.files import Source
-from nnspec.review.align.alignment import align
+from nnspec.review.align.alignment import Alignment, align
 from nnspec.review.align.comments import Mover
 from nnspec.review.align.examples import match_examples
 from nnspec.review.align.pairing import numbered
 from nnspec.review.align.properties import in_new_names, match_properties
-from nnspec.review.diff import diff
+from nnspec.review.diff import Diff
+from nnspec.review.diff.worst_case import Effort
 from nnspec.review.line_diff import hunks
 
 
@@ -33,9 +34,9 @@ def describe_change(old: Source | None, new: Source | None) -> list[str]:
         net = documents[0].network
         size = f"{'-'.join(map(str, net.topology))}, {count(net.parameter_count, 'parameter')}"
         return [f"{'New' if new else 'Deleted'} model: {size}, {count(len(net.examples), 'example')}"]
-    if not (result := diff(documents[0].network, documents[1].network)):
+    if not (result := Diff(align(documents[0].network, documents[1].network), None, Effort(quick=True))):
         return _lines("The model is the same. Only comments or layout changed.", before, after)
-    comments = list(map(printable, _comment_changes(*documents)))
+    comments = list(map(printable, _comment_changes(documents[0], documents[1], result.alignment)))
     return str(result).split("\n") + (["", "Comments", *comments] if comments else [])
 
 
@@ -43,11 +44,10 @@ def _lines(reason: str, before: bytes, after: bytes) -> list[str]:
     return list(map(printable, [reason, *hunks(before.decode(errors="replace"), after.decode(errors="replace"))]))
 
 
-def _comment_changes(old: Document, new: Document) -> Iterator[str]:
+def _comment_changes(old: Document, new: Document, alignment: Alignment) -> Iterator[str]:
     """The comments that went, came, or are about something else now. Following their neuron is no change."""
     if not (old.comments or new.comments):
         return
-    alignment = align(old.network, new.network)
     mover = Mover(
         alignment, match_examples(alignment), match_properties(in_new_names(alignment), new.network.properties)
     )

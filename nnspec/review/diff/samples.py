@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnspec.core import probes
-from nnspec.core.columns import Input
+from nnspec.core.columns import OPEN, Input
 from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
-from nnspec.core.rows.matching import has_default_names
+from nnspec.core.rows.matching import fold, has_default_names
 from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
 from nnspec.review.align.alignment import Alignment, input_starts
@@ -29,7 +30,7 @@ class View:
 
     net: Network
     joint: Network
-    """A stand-in that has every input and category of either model. It serves to read rows, and computes nothing."""
+    """Serves only to read rows. It has every input and category of either model, and the new outputs and classes."""
     columns: Indices
     """The joint column of each of its inputs."""
     categories: dict[int, Indices]
@@ -59,6 +60,15 @@ class View:
             given = ~np.isnan(cells[:, index])
             joined[given, self.columns[index]] = positions[cells[given, index].astype(np.intp)]
         return joined
+
+
+def without_guessed_inputs(alignment: Alignment) -> Alignment:
+    """An input with another name and other weights may be another quantity. In a table, each model reads its own."""
+    old, new, inputs = alignment.old.inputs, alignment.new.inputs, deepcopy(alignment.inputs)
+    for i, j in () if has_default_names(old) or has_default_names(new) else inputs.pairs():
+        if inputs.doubtful[i] and fold(old[i].name) != fold(new[j].name):
+            inputs.unlink(i)
+    return replace(alignment, inputs=inputs)
 
 
 def join_inputs(alignment: Alignment) -> tuple[View, View]:
@@ -91,8 +101,9 @@ def join_inputs(alignment: Alignment) -> tuple[View, View]:
                 missing=before.missing if after.missing is None else after.missing,
                 transform=after.transform if (before.transform, before.clip) == (after.transform, after.clip) else None,
             )
-    layer = Layer(np.zeros((1, sum(column.width for column in columns))), None, "identity")
-    joint = Network([layer], inputs=columns, check=False)
+    shapes = (1, sum(column.width for column in columns)), (len(new.outputs), 1)
+    layers = [Layer(np.zeros(shape), None, "identity") for shape in shapes]
+    joint = Network(layers, inputs=columns, outputs=new.outputs, classes=new.classes, check=False)
     return View(old, joint, places, old_labels), View(new, joint, np.arange(len(new.inputs)), new_labels)
 
 
@@ -112,6 +123,9 @@ def default_sample(alignment: Alignment, views: tuple[View, View]) -> tuple[Arra
         blocks += [view.joint_cells(_edge_cells(view.net, widest)) for view in (views if differing else sampled)]
         blocks += [_unlisted(joint, index) for index, column in enumerate(joint.inputs) if column.unknown == UNLISTED]
         where = "ranges and edges"
+        for (_, j), (a, b) in zip(alignment.inputs.pairs(), pairs, strict=True):
+            for block in blocks if a.range != OPEN or b.range != OPEN else ():  # The edge of a clip may be outside it.
+                block[:, j] = block[:, j].clip(min(a.domain[0], b.domain[0]), max(a.domain[1], b.domain[1]))
     words = f"{count(sum(map(len, blocks)), 'seeded probe')} over the inputs' {where}"
     return np.vstack([examples, *blocks]), f"{count(len(examples), 'example')} and {words}" if len(examples) else words
 

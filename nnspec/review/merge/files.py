@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nnspec.core.examples import failures
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, NnspecError, count
 from nnspec.document.document import Document
@@ -15,6 +13,7 @@ from nnspec.document.writer import write_document
 from nnspec.files import Source
 from nnspec.review import git
 from nnspec.review.align.alignment import align
+from nnspec.review.merge.checks import check_merged
 from nnspec.review.merge.decisions import BASE, OURS, SIDE_NAMES, SIDES, THEIRS, Decisions, Unmergeable
 from nnspec.review.merge.document import merge_documents
 from nnspec.review.merge.markers import with_markers
@@ -66,7 +65,7 @@ def _by_neuron(documents: Sequence[Document], name: str, marker_size: int) -> Me
         overlay = Overlay([document.network for document in documents])
         text = render(merge_documents(documents, overlay, decisions))
         if not decisions.count:
-            return Merged(text.encode(), _check(Source(text.encode(), name))[1])
+            return Merged(text.encode(), check_merged(Source(text.encode(), name), overlay.nets[1:])[1])
         marked = with_markers(text, render(merge_documents(documents, overlay, Decisions(THEIRS))), marker_size)
     except Unmergeable as refusal:
         marked = with_markers(render(documents[OURS]), render(documents[THEIRS]), marker_size)
@@ -92,7 +91,7 @@ def _by_line(sources: Sequence[Source], readable: Sequence[Network], name: str, 
     data, clean = git.merge_lines(base, ours, theirs, marker_size)
     if not clean:
         return Merged(data, [Diagnostic("merge-conflict", "both sides changed the same lines", _RESOLVE)])
-    net, conflicts = _check(Source(data, name))
+    net, conflicts = check_merged(Source(data, name), readable)
     if net is None or conflicts or data in (ours, theirs):
         return Merged(data, conflicts)
     # Lines know nothing of neurons. Had one side moved some, one of any two versions would not line up with the result.
@@ -107,21 +106,3 @@ def _lines_up(version: Network, merged: Network) -> bool:
     pairings = [alignment.layers, *alignment.neurons.values()]
     moved = any(not p.is_complete or p.is_reordered or p.doubtful.any() for p in pairings)
     return not moved and not alignment.retrained()
-
-
-def _check(source: Source) -> tuple[Network | None, list[Diagnostic]]:
-    """Validate what will be written, and rerun its examples."""
-    try:
-        net = read_document(source).network
-        missed = list(failures(net))
-    except NnspecError as caught:
-        return None, [Diagnostic("merge-conflict", "the merged model is not valid"), *caught.diagnostics]
-    if not missed:
-        return net, []
-    miss = missed[0]
-    message = (
-        f"the edits merged, but the result fails {count(len({each.example for each in missed}), 'example')}: "
-        f"in example {miss.example + 1}, {net.outputs[miss.output].name} is {miss.got} instead of {miss.want}"
-    )
-    advice = f"if both edits are wanted, run `nnspec test --record {shlex.quote(source.name)}`, then `git add` it"
-    return net, [Diagnostic("example-failed", message, advice)]
