@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -19,6 +21,8 @@ PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 # Short text fits almost any encoding, so few are offered.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_TELLING_TEXT = re.compile(rb"[\x80-\xff](?:[\x80-\xff]{2,}|(?<=[\xc2-\xdf])[\x80-\xbf])")
+"""What tells those encodings apart: three bytes in a row that are not ASCII, or a two-byte character."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,16 @@ def output_name(path: PathLike) -> str:
 
 
 def detect_encoding(data: bytes) -> str:
+    """chardet's guess, from the parts of the text that can tell it something.
+
+    Given everything, it takes a lone accent among numbers for Cyrillic, and rules UTF-8 out for one stray byte.
+    UTF-16 shows in where its NULs stand, so such text stays whole.
+    """
     import chardet
 
-    return chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    sample = data if b"\0" in data else b" ".join(found[0] for found in islice(_TELLING_TEXT.finditer(data), 1000))
+    guess = chardet.detect(sample, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
+    return guess["encoding"] or "utf-8"
 
 
 def unix_lines(text: str) -> str:

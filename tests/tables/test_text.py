@@ -146,9 +146,20 @@ def test_guessed_text_in_a_result_names_its_encoding(evaluate):
     result = evaluate(data, "--keep", "name")
     assert (result.stdout.split()[1], "Windows-1251" in result.stderr) == ("Иван,21.0", True)
     assert not evaluate(data).stderr
-    stray = "name,a,b\nZoë,1,2\n".encode() + b"\xff,3,4\n"
-    assert "not UTF-8, and was read as" in evaluate(stray, "--keep", "name").stderr
-    assert evaluate(stray, "--encoding", "utf-8").stderr.startswith("in:3: error[encoding]")
+
+
+@pytest.mark.parametrize("name", ["Zoë", "Иван", "東京"])
+@pytest.mark.parametrize("line", [2, 3])
+def test_a_stray_byte_in_utf8_is_an_error_at_its_line(evaluate, name, line):
+    lines = [b"name,a,b\n", f"{name},1,2\n".encode()]
+    lines.insert(line - 1, b"caf\xe9,3,4\n")
+    assert evaluate(b"".join(lines), "--keep", "name").stderr.startswith(f"in:{line}: error[encoding]")
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("José", "cp1252"), ("Иван", "cp1251")])
+def test_one_name_far_down_a_table_keeps_its_letters(evaluate, name, encoding):
+    data = ("name,a,b\n" + "x,1,2\n" * 5000 + f"{name},1,2\n").encode(encoding)
+    assert evaluate(data, "--keep", "name").stdout.split()[-1] == f"{name},21.0"
 
 
 def test_encoding_overrules_the_guess(evaluate, refusal):

@@ -81,10 +81,8 @@ class Lines:
                     if piece.isascii() and b"\0" not in piece:  # The same in any encoding that may be guessed.
                         yield piece
                         continue
-                    piece += next(pieces, b"")
-                    # Cut the sample where it splits no character, neither in UTF-8 nor in UTF-16.
-                    end = (piece.rfind(b"\n") + 1) // 2 * 2 if len(piece) == 2 * BLOCK_BYTES else 0
-                    encoding = detect_encoding(piece[: end or None])
+                    piece += next(pieces, b"")  # The first such character may be cut off at the end.
+                    encoding = detect_encoding(piece)
                     stream.guessed_encoding = None if encoding.lower().startswith("utf") else encoding
                 decoder = decoder or codecs.getincrementaldecoder(encoding)()
                 yield decoder.decode(piece).encode()
