@@ -200,6 +200,21 @@ class Domain:
             found.high[:, self.label_variables] = (first <= choice) & (choice <= last)
         return found
 
+    def trim(self, low: Array, high: Array, needed: Interval) -> None:
+        """Cut off, in place, the ends of each box's numbers whose variables lie wholly outside the needed ones.
+
+        Where to cut is a guess, which is right for plain scaling. It is checked before it is taken.
+        """
+        needed, prepare = needed[:, self.first_neurons], self.preparations[0].values
+        first, last = low[:, NUMBER], high[:, NUMBER]
+        start, end = prepare(Interval.point([first, last])).middle
+        shares = (np.stack([needed.low, needed.high]) - start) / (end - start)
+        shares = np.stack([shares.min(axis=0) - 1e-6, shares.max(axis=0) + 1e-6])
+        cuts = self.between(first, last, np.clip(shares, 0.0, 1.0))
+        ends = prepare(Interval(np.stack([first, cuts[1]]), np.stack([cuts[0], last])))
+        is_safe = ((ends.high < needed.low) | (ends.low > needed.high)) & self.is_numeric & (cuts[0] <= cuts[1])
+        low[:, NUMBER], high[:, NUMBER] = np.where(is_safe, cuts, np.stack([first, last]))
+
     def _with_empty_cell(self, number: Interval, empty: Interval, low: Array, high: Array) -> Interval:
         if not self.has_choices:
             return number

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from nnspec.program.arrays import Array
 from nnspec.proofs.bounds.graph import Graph
-from nnspec.proofs.bounds.intervals import Interval, Mask
+from nnspec.proofs.bounds.intervals import ROUNDING, Interval, Mask
 from nnspec.proofs.bounds.linear import Matrix
 from nnspec.proofs.bounds.propagation import Bounds
 from nnspec.proofs.branching import SETTLED, Boxes, Claim, likely_points, plan_for
-from nnspec.proofs.domain import Domain
+from nnspec.proofs.domain import NUMBER, Domain
 from nnspec.proofs.effort import CALL, SECOND, Effort
 from nnspec.proofs.search import Search
 
@@ -85,6 +85,7 @@ class Outcomes(Claim):
         # The first bounds on a huge network must leave some effort for the search.
         bounds = self.bounds(boxes, effort if self._rounds else effort.part(0.5))
         self._rounds += 1
+        widths = (boxes.high - boxes.low)[:, NUMBER]
         coefficients = self._bound_groups(bounds, boxes)
         rows = np.flatnonzero((boxes.limits > SETTLED).any(axis=1))
         if not len(rows):
@@ -97,40 +98,50 @@ class Outcomes(Claim):
         self._consider(points, scores)
         self._look_around(points, scores, effort)
         order = np.argsort(scores.reshape(2, -1).max(axis=0))
-        return boxes[rows[order]], self.domain.by_column(blame)[order]
+        kept = np.nan_to_num((boxes.high - boxes.low)[:, NUMBER] / widths, nan=1.0)[rows]
+        return boxes[rows[order]], (self.domain.by_column(blame) * kept)[order]
 
     def _bound_groups(self, bounds: Bounds, boxes: Boxes) -> Array:
-        """Lower the boxes' limits. Gives the coefficients on the comparisons that bounded each group best."""
-        forbidden, groups = self._forbidden, self._forbidden.groups
-        compared, slopes = self._compare(bounds)
-        excess = (compared.high - forbidden.limits)[:, groups]
-        limits = excess.min(axis=2)
-        coefficients = np.eye(len(forbidden.limits))[groups[np.arange(len(groups)), excess.argmin(axis=2)]]
-        is_settled = forbidden.surely_missed(compared.high)[:, groups].any(axis=2) | (boxes.limits == SETTLED)
-        if groups.shape[1] > 1 and len(rows := np.flatnonzero(~is_settled.all(axis=1))):
+        """Lower the boxes' limits, and cut off their safe ends. Gives each group's best coefficients on the comparisons."""
+        forbidden, groups, variables = self._forbidden, self._forbidden.groups, bounds.values[0]
+        highest, slopes = self._highest(bounds, 1.0)
+        tightest = np.minimum(highest, bounds.values[self._compared].high)
+        is_settled = forbidden.surely_missed(tightest)[:, groups].any(axis=2) | (boxes.limits == SETTLED)
+        each = np.eye(len(forbidden.limits))[groups]
+        coefficients = np.broadcast_to(each, (len(boxes), *each.shape))
+        excess, slopes = self._excess(highest, np.eye(len(forbidden.limits)))[:, groups], slopes[:, groups]
+        if groups.shape[1] > 1 and not is_settled.all():
             # What meets every comparison of a group also meets any sum of them with weights of 0 or more.
-            radius = np.nan_to_num(bounds.values[0].high / 2 - bounds.values[0].low / 2, posinf=0.0)
-            weights = _best_mixture(excess[rows], (slopes[rows] * radius[rows, None])[:, groups])
-            self._search.effort.spend(weights.size * (slopes.shape[2] + 8) * 30 + 200 * CALL)
-            mixtures = np.einsum("bgc,gcr->bgr", weights, groups[..., None] == np.arange(len(forbidden.limits)))
-            needed = forbidden.limits - forbidden.doubt
-            highest = bounds.highest(self._compared, mixtures, rows)[0]
-            mixed = highest - mixtures @ needed + self.plan.rounding * (mixtures @ np.abs(needed))
-            is_settled[rows] |= (mixed < 0) & (mixtures >= 0).all(axis=2)
-            coefficients[rows] = np.where((mixed < limits[rows])[..., None], mixtures, coefficients[rows])
-            limits[rows] = np.fmin(limits[rows], mixed)
+            radius = np.nan_to_num(variables.high / 2 - variables.low / 2, posinf=0.0)
+            mixtures = (np.fmax(_best_mixture(excess, slopes * radius[:, None, None]), 0.0)[:, :, None] @ each)[:, :, 0]
+            self._search.effort.spend(excess.size * (slopes.shape[3] + 8) * 30 + 200 * CALL)
+            highest, own_slopes = bounds.highest(self._compared, mixtures, np.arange(len(boxes)))
+            excess = np.concatenate([excess, self._excess(highest, mixtures)[..., None]], axis=2)
+            slopes = np.concatenate([slopes, own_slopes[:, :, None]], axis=2)
+            coefficients = np.concatenate([coefficients, mixtures[:, :, None]], axis=2)
+        suspect = _where_reached(variables, excess, slopes)
+        is_settled |= (excess < 0).any(axis=2) | (suspect.low > suspect.high).any(axis=2)
         is_settled &= bounds.is_defined[:, None]
-        boxes.limits[:] = np.where(is_settled, SETTLED, np.maximum(np.minimum(boxes.limits, limits), 0.0))
-        return coefficients
+        limits = np.minimum(excess.min(axis=2), (tightest - forbidden.limits)[:, groups].min(axis=2))
+        boxes.limits[:] = np.where(is_settled, SETTLED, np.clip(limits, 0.0, np.maximum(boxes.limits, 0.0)))
+        is_open = ~is_settled[..., None]
+        needed = Interval(
+            np.where(is_open, suspect.low, np.inf).min(axis=1), np.where(is_open, suspect.high, -np.inf).max(axis=1)
+        )
+        self.domain.trim(boxes.low, boxes.high, needed.where(bounds.is_defined[:, None], variables))
+        return np.take_along_axis(coefficients, excess.argmin(axis=2)[..., None, None], axis=2)[:, :, 0]
 
-    def _compare(self, bounds: Bounds, sign: float = 1.0) -> tuple[Interval, Array]:
-        """Bounds on the comparisons' left sides times `sign`, with a tight upper end; and its slopes."""
-        found = bounds.values[self._compared]
-        found = found if sign > 0 else -found
-        boxes, count = found.low.shape
+    def _excess(self, highest: Array, coefficients: Array) -> Array:
+        """From upper bounds on sums of the comparisons' left sides, to how far those can pass their limits."""
+        needed = self._forbidden.limits - self._forbidden.doubt
+        excess = highest - coefficients @ needed + self.plan.rounding * (coefficients @ np.abs(needed) + np.abs(highest))
+        return np.asarray(np.fmin(excess, np.inf))
+
+    def _highest(self, bounds: Bounds, sign: float) -> tuple[Array, Array]:
+        """Linear bounds on the comparisons' left sides times `sign`, and their slopes."""
+        boxes, count = bounds.values[self._compared].low.shape
         each = np.broadcast_to(sign * np.eye(count), (boxes, count, count))
-        highest, slopes = bounds.highest(self._compared, each, np.arange(boxes))
-        return Interval(found.low, np.minimum(found.high, highest)), slopes
+        return bounds.highest(self._compared, each, np.arange(boxes))
 
     def _objective(self, points: Array) -> tuple[Array, Callable[[], Array]]:
         forbidden, (run,) = self._forbidden, self._search.run(points)
@@ -182,13 +193,25 @@ class Outcomes(Claim):
         """Bounds on a single point show whether its exact values are forbidden too, and not just its rounded ones."""
         forbidden = self._forbidden
         bounds = self.bounds(self.boxes(point, point), self._search.effort)
-        lowest, highest = -self._compare(bounds, -1.0)[0].high, self._compare(bounds)[0].high
+        found = bounds.values[self._compared] & Interval(-self._highest(bounds, -1.0)[0], self._highest(bounds, 1.0)[0])
         net = self.domain.nets[0]
         if bounds.is_defined[0] and np.isfinite(net.evaluator().run(self.domain.cells(point))).all():
             computed = self._search.run(point)[0].values[forbidden.operation] @ forbidden.weights.T
-            if forbidden.surely_met(np.minimum(lowest, computed))[0, forbidden.groups].all(axis=1).any():
+            if forbidden.surely_met(np.minimum(found.low, computed))[0, forbidden.groups].all(axis=1).any():
                 self.witness, self.is_over = point, True
-        self.is_hopeless |= not forbidden.surely_missed(highest)[0, forbidden.groups].any(axis=1).all()
+        self.is_hopeless |= not forbidden.surely_missed(found.high)[0, forbidden.groups].any(axis=1).all()
+
+
+def _where_reached(variables: Interval, excess: Array, slopes: Array) -> Interval:
+    """For each box and group, the variables' values at which no linear bound has yet dropped below its limit.
+
+    A bound is at its `excess` in its best corner, and drops by its slope with each step away from there.
+    """
+    reach = np.fmin(np.maximum(excess, 0.0)[..., None] / np.abs(slopes) * (1 + ROUNDING), np.inf)
+    low, high = variables.low[:, None], variables.high[:, None]
+    from_top, from_bottom = (np.where(is_best, reach, np.inf).min(axis=2) for is_best in (slopes > 0, slopes < 0))
+    lowest, highest = np.nextafter(high - from_top, -np.inf), np.nextafter(low + from_bottom, np.inf)
+    return Interval(np.fmax(low, lowest), np.fmin(high, highest))
 
 
 def _best_mixture(excess: Array, reach: Array) -> Array:
