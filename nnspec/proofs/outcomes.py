@@ -134,7 +134,9 @@ class Outcomes(Claim):
     def _excess(self, highest: Array, coefficients: Array) -> Array:
         """From upper bounds on sums of the comparisons' left sides, to how far those can pass their limits."""
         needed = self._forbidden.limits - self._forbidden.doubt
-        excess = highest - coefficients @ needed + self.plan.rounding * (coefficients @ np.abs(needed) + np.abs(highest))
+        excess = (
+            highest - coefficients @ needed + self.plan.rounding * (coefficients @ np.abs(needed) + np.abs(highest))
+        )
         return np.asarray(np.fmin(excess, np.inf))
 
     def _highest(self, bounds: Bounds, sign: float) -> tuple[Array, Array]:
