@@ -50,7 +50,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if marker == "not run":
             continue
         if marker.startswith("file: "):
-            (tmp_path / marker.removeprefix("file: ")).write_text(block, "utf-8")
+            with (tmp_path / marker.removeprefix("file: ")).open("a", encoding="utf-8") as file:
+                file.write(block)
         if language == "console":
             run_console(block)
         elif language == "python":
