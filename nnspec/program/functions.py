@@ -308,6 +308,8 @@ def _inverse_rms(m: Math, u: Value, epsilon: Value) -> Value:
 
 
 def _centred(m: Math, u: Value) -> Value:
+    """Far from 0 the mean is rounded coarsely, so what that leaves is taken out in a second pass."""
+    u = u - m.sum(u) / m.count(u)
     return u - m.sum(u) / m.count(u)
 
 

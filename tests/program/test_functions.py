@@ -166,7 +166,7 @@ def test_logarithms_hold_at_the_ends_of_the_numbers(engine):
 @pytest.mark.parametrize(
     ("columns", "value", "said"),
     [
-        ({"inputs": [Input("a", transform="log")]}, 0, "row 2: the input 'a' is 0.0.*values above 0"),
+        ({"inputs": [Input("a", transform="log")]}, 0, "row 2, input 'a': 0.0 is outside.*values above 0"),
         ({"inputs": [Input("a", transform="log1p")]}, -1, "values above -1"),
         ({"inputs": [Input("a", transform="sqrt")]}, -1e-9, "values of 0 or more"),
         ({"outputs": [Output("y", transform="sqrt")]}, -9, "row 2: the output 'y' has no value.*sqrt never gives"),
