@@ -295,7 +295,9 @@ def changed(arguments: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any
 
 
 def _convert(owner: object, key: str, wanted: str, convert: Callable[[Any], Any]) -> None:
-    vars(owner)[key] = checked(vars(owner)[key], f"`{key}`", wanted, convert)
+    value = vars(owner)[key]
+    if value is not getattr(type(owner), key, ...):  # The default needs nothing, and wide models have thousands.
+        vars(owner)[key] = checked(value, f"`{key}`", wanted, convert)
 
 
 def _optional_number(value: Any) -> float | None:

@@ -164,12 +164,6 @@ class Network(Definition):
 
     def why_not_finite(self, cells: Array) -> Diagnostic:
         """Why one row of checked cells has an output that is not finite. The caller says where the row is."""
-        for column, cell in zip(self.inputs, cells.tolist(), strict=True):
-            if column.transform and column.outside_transform(cell):
-                takes = f"{column.transform}, which takes {column.transform.takes}"
-                return Diagnostic(
-                    "bad-value", f"the input {quote(column.name)} is {cell}, outside its transform {takes}"
-                )
         outputs, layers = self._float64.trace(cells)
         index = int(np.isfinite(outputs).argmin())
         output, value = self.outputs[index], outputs[index]
