@@ -11,7 +11,7 @@ from nnspec import Layer, Network, NnspecError, limits
 from nnspec.core.columns import Input, Output, label_text
 from nnspec.files import Source
 from nnspec.formats.pmml import read, write
-from nnspec.program.functions import FUNCTIONS
+from nnspec.program.functions import FUNCTIONS, TRANSFORMS
 
 REFUSED = [
     "elu",
@@ -26,7 +26,7 @@ REFUSED = [
     "rms_norm",
 ]
 WRITTEN = [name for name in FUNCTIONS if name not in REFUSED]
-CHOICES = WRITTEN, ["log", "log10", "log1p", "sqrt", "box_cox"], ["log", "log10", "log1p"]
+CHOICES = WRITTEN, list(TRANSFORMS), ["log", "log10", "log1p"]
 
 
 def read_back(net):
@@ -106,6 +106,41 @@ def test_pypmml_agrees_on_each_function(pypmml, net):
     assert_pypmml_agrees(pypmml, net)
 
 
+EACH_TRANSFORM = [name for name, entry in TRANSFORMS.items() if not entry.parameters] + [
+    {"function": name, "lambda": power}
+    for name in ("box_cox", "yeo_johnson")
+    for power in (-0.5, 0, 1e-9, 0.3, 1, 2, 3)
+]
+
+
+@pytest.mark.parametrize("spec", EACH_TRANSFORM, ids=str)
+def test_transforms_read_back(spec):
+    points = ((-1, 0), (1, 0.5), (5, 1))
+    inputs = [Input("a", 0.5, 2, transform=spec, clip=(0.5, 9), missing=1), Input("b", points=points, transform=spec)]
+    outputs = [Output("y", 0.2, 0.1, transform=spec), Output("plain"), Output("z", points=points, transform=spec)]
+    net = random_network([2, 3, 3], inputs=inputs, outputs=outputs)
+    assert_alike(net)
+    assert [column.name for column in read_back(net).outputs] == ["y", "plain", "z"]
+
+
+@pytest.mark.parametrize("spec", EACH_TRANSFORM, ids=str)
+def test_pypmml_agrees_on_a_transform_and_on_its_domain(pypmml, spec):
+    for columns in ({"inputs": [Input("x1", transform=spec)]}, {"outputs": [Output("y1", scale=3, transform=spec)]}):
+        net = Network([Layer([[1.0]], None, "tanh")], **columns)
+        model = pypmml.Model.fromString(write(net, "model").data.decode())
+        for x in (-3.0, -1.0, -0.1, 0.0, 0.4, 7.0):
+            result = dict(model.predict({"x1": x}))
+            got = np.array([result.get("predicted_y1", result.get("y1"))], float)
+            np.testing.assert_allclose(got, net.evaluator().run(np.array([x])), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("old", "new"), [('"*"', '"+"'), (' isFinalResult="false"', ""), (">0.0<", ">1.0<")])
+def test_an_output_field_that_was_edited_is_not_taken_for_the_transform(old, new):
+    text = write(random_network([1, 1], outputs=[Output(transform="sqrt")]), "").data.decode()
+    with pytest.raises(NnspecError, match="computes a further result"):
+        read(Source(text.replace(old, new).encode(), "model.pmml"))
+
+
 def test_a_plain_model_comes_back_as_it_was():
     inputs = [
         Input("a", offset=1.7e9, scale=0.001, clip=(None, 1.8e9), missing=3),
@@ -157,6 +192,7 @@ def test_an_output_named_like_an_input_is_renamed_and_listed(tmp_path):
     [
         *((random_network([2, 2], name), name) for name in REFUSED),
         (random_network([1, 1], {"function": "piecewise", "points": [[0, 0], [1, 1]], "outside": [0, 2]}), "piecewise"),
+        (random_network([1, 2], outputs=[Output(transform="sqrt")] * 2, classes=[1, 2]), "sqrt .* with classes"),
         (random_network([1, 1], inputs=[Input("a\0b")]), "XML forbids"),
         (Network([Layer([[1e300]], None, {"function": "tanh", "sharpness": 1e300})]), "too large"),
     ],

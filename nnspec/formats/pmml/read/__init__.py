@@ -57,7 +57,7 @@ def _model(root: Element) -> Element:
         raise root.unsupported(f"holds {len(models)} networks", "keep one <NeuralNetwork> in the file")
     model = root.one("NeuralNetwork")
     model.choice("isScorable", "true", ("true", "1"))
-    outputs.check_output_fields(model)
+    outputs.undone_transforms(model)  # It refuses the other results that a file may compute.
     return model
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 from nnspec import limits
 from nnspec.core.build import Builder
 from nnspec.core.columns import Transform
 from nnspec.diagnostics import quote
+from nnspec.formats.pmml import transforms
 from nnspec.formats.pmml.read import functions, values
 from nnspec.formats.pmml.read.fields import NUMBER_TYPES, Field, scalar
 from nnspec.formats.pmml.read.tree import Element, as_number
 from nnspec.formats.pmml.read.values import MISSING, Inexpressible, Number, Result, Scalar, Sum, Table
+from nnspec.program.functions import TRANSFORMS, Function
 
 _DEEPEST = 4 * limits.NESTING  # Through expressions and the derived fields that they name, together.
 
@@ -121,6 +123,9 @@ class Expressions:
         maps_missing = "mapMissingTo" in element.attributes
         if element["function"] == "if" and not maps_missing and (fallback := _fallback(arguments)):
             result = values.fill(self._evaluate(fallback[0]), _constant(self._evaluate(fallback[1])))
+        elif found := spelled_transform(element, TRANSFORMS):
+            transform, name = found
+            result = values.transformed(self._named(Element("FieldRef", {"field": name}, element.line)), transform)
         elif box_cox := _box_cox(element):
             result = values.transformed(self._evaluate(box_cox[0]), box_cox[1])
         elif element["function"] == "/" and all(map(self._is_integer, arguments)):
@@ -181,6 +186,25 @@ def _box_cox(element: Element) -> tuple[Element, Transform] | None:
         constants.append(as_number(constant.text))
     divisor, one, power = constants
     return (element, Transform("box_cox", power)) if power and (divisor, one) == (power, 1) else None
+
+
+def spelled_transform(element: Element, table: Mapping[str, Function]) -> tuple[Transform, str] | None:
+    """The transform and the field that it reads, if the element is spelled as nnspec's writer spells that."""
+    found = _plain_expression(element, transforms.DEEPEST)
+    return None if found is None else transforms.recognise(table, found)
+
+
+def _plain_expression(element: Element, depth: int) -> transforms.Expression | None:
+    """None if an element has any further setting."""
+    if element.tag == "FieldRef" and element.attributes.keys() == {"field"}:
+        return transforms.FieldRef(element["field"])
+    if element.tag == "Constant" and element.attributes == {"dataType": "double"}:
+        return as_number(element.text)
+    if element.tag != "Apply" or element.attributes.keys() != {"function"} or not depth:
+        return None
+    operands = [_plain_expression(child, depth - 1) for child in element.children]
+    plain = tuple(operand for operand in operands if operand is not None)
+    return transforms.Call(element["function"], plain) if len(plain) == len(operands) else None
 
 
 def _constant(value: Result) -> Scalar:

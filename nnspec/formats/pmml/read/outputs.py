@@ -7,12 +7,13 @@ import math
 import numpy as np
 
 from nnspec.core.build import Builder, Value
-from nnspec.core.columns import Input, Label
+from nnspec.core.columns import Input, Label, Transform
 from nnspec.diagnostics import listing, quote
-from nnspec.formats.pmml.read.expressions import Expressions, expression_of
+from nnspec.formats.pmml.read.expressions import Expressions, expression_of, spelled_transform
 from nnspec.formats.pmml.read.fields import Field, label
 from nnspec.formats.pmml.read.tree import Element
 from nnspec.formats.pmml.read.values import Number
+from nnspec.program.functions import INVERSES
 
 # These report on the prediction without changing it.
 _REPORTS = (
@@ -21,12 +22,28 @@ _REPORTS = (
 )  # fmt: skip
 
 
-def check_output_fields(model: Element) -> None:
+def undone_transforms(model: Element) -> dict[str, tuple[str, Transform]]:
+    """By target: the OutputField that gives the raw output in its place, and the transform that this undoes.
+
+    Any other OutputField that computes a further result is refused.
+    """
+    unfinished: dict[str, str] = {}
+    """The target of each field that holds a prediction, and says that it is not the final result."""
+    undone: dict[str, tuple[str, Transform]] = {}
     for field in model.all("Output", "OutputField"):
         feature = field.get("feature") or "predictedValue"
+        in_double = field.get("dataType") == "double" and model.get("functionName") == "regression"
+        if feature == "transformedValue" and in_double and len(field.children) == 1:
+            transform, name = spelled_transform(field.children[0], INVERSES) or (None, "")
+            if transform and name in unfinished and unfinished[name] not in undone:
+                undone[unfinished[name]] = field["name"], transform
+                continue
         if feature not in _REPORTS or any(child.tag != "Value" for child in field.children):
             advice = "remove that <OutputField> to convert the network's own outputs"
             raise field.unsupported(f"computes a further result (feature={quote(feature)})", advice)
+        if feature == "predictedValue" and in_double and field.get("isFinalResult") == "false":
+            unfinished[field["name"]] = field.get("targetField") or ""
+    return undone
 
 
 def classes(outputs: list[Element], data: dict[str, Element], derived: dict[str, Element]) -> list[Label]:
@@ -83,7 +100,13 @@ def results(
     # After the expression's own clip, a Target clips the raw value and then rescales it.
     x = builder.clip(x, *np.transpose(list(map(_neuron_bounds, columns, own))))
     values = [_reversed(builder, x[i], column, own[i]) for i, column in enumerate(columns)]
-    return builder.concatenate(values), [column.name for column in columns]
+    names = [column.name for column in columns]
+    positions = {name: position for position, name in enumerate(names)} | ({"": 0} if len(names) == 1 else {})
+    for field, (name, transform) in undone_transforms(model).items():
+        if (position := positions.get(field)) is None or names[position] != columns[position].name:
+            raise model.damaged(f"has the <OutputField> {quote(name)}, which needs a target of its own")
+        names[position], values[position] = name, builder.inverse_transform(values[position], transform)
+    return builder.concatenate(values), names
 
 
 def _neuron_bounds(column: Input, target: Element) -> list[float]:

@@ -14,8 +14,17 @@ import numpy as np
 from nnspec.core.columns import Output
 from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
+from nnspec.diagnostics import quote
 from nnspec.formats.pmml.conventions import complement_cutoff
-from nnspec.formats.pmml.write.stages import NORMALISATIONS, WAITING, Stage, stages_of, unscaling
+from nnspec.formats.pmml.write.stages import (
+    NORMALISATIONS,
+    WAITING,
+    Stage,
+    refusal,
+    stages_of,
+    transform_after_layers,
+    unscaling,
+)
 from nnspec.program.arrays import Array
 
 
@@ -51,11 +60,14 @@ def scales_in_layers(net: Network, column: Output) -> bool:
 
     A classifier compares the neurons themselves, and JPMML fails on an output beyond the ends of a NormContinuous.
     """
-    return bool(net.classes or column.points or column.transform)
+    return bool(net.classes or column.points or (column.transform and not transform_after_layers(column)))
 
 
 def plain_layers(net: Network) -> list[PlainLayer]:
     """Layers that compute the outputs but for their offset and scale; for a classifier, a score for each class."""
+    for column in net.outputs:
+        if net.classes and (transform := transform_after_layers(column)):
+            raise refusal(f"the `transform` {transform.function} of {quote(column.name)} in a model with classes")
     draft = _Draft(net.topology[0])
     values = {INPUTS: draft.ids}
     for index, layer in enumerate(net.layers):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from nnspec.core.activations import Activation
-from nnspec.core.columns import Output
+from nnspec.core.columns import Output, Transform
 from nnspec.core.layer import Layer
-from nnspec.diagnostics import NnspecError, error, quote
+from nnspec.diagnostics import NnspecError, error
 from nnspec.formats.pmml.conventions import ACTIVATIONS
 from nnspec.program.primitives import Points
 
@@ -68,16 +68,19 @@ def stages_of(activation: Activation, layer: Layer) -> list[Stage]:
     raise refusal(f"{activation.function}, which {layer.name} uses")
 
 
+def transform_after_layers(column: Output) -> Transform | None:
+    """The column's transform, if no neuron can undo it."""
+    return column.transform if column.transform and column.transform.function not in _INVERSES else None
+
+
 def unscaling(column: Output) -> list[Stage]:
-    """From a neuron's value to the raw output."""
+    """From a neuron's value to the raw output, but for a transform that no neuron can undo."""
     stages = [Stage("identity", ((1.0, column.scale, column.offset),))]
     if column.points:
         bends = _bends(column.inverse_points)
         slope, _, shift = bends.terms[0]
         stages = [replace(bends, terms=(*bends.terms, (-slope, -1.0, -shift)))]
-    if column.transform:
-        if column.transform.function not in _INVERSES:
-            raise refusal(f"the `transform` {column.transform.function} of the output {quote(column.name)}")
+    if column.transform and column.transform.function in _INVERSES:
         stages.append(_INVERSES[column.transform.function])
     return stages
 
