@@ -95,6 +95,17 @@ def test_pruning_a_faint_neuron_gets_a_tight_bound(command):
     assert command(old, new, "--max-change", "1e-7").exit_code == 0
 
 
+@pytest.mark.parametrize(("own", "next_one"), [("softmax", "identity"), ("tanh", "mean")])
+def test_a_neuron_without_weights_still_counts_where_a_function_sees_the_whole_layer(own, next_one):
+    def net(size):
+        layers = [Layer([[1], [2], [0]][:size], None, own), Layer([[3, 4, 0][:size]], None, next_one)]
+        return Network(layers, inputs=[Input("a", range=UNIT)])
+
+    rows = np.linspace(-1, 1, 50)[:, None]
+    (output,) = diff(net(3), net(2), timeout=0.2).behaviour.outputs
+    assert output.bound >= np.abs(net(3)(rows) - net(2)(rows)).max() > 0.1
+
+
 X = np.linspace(-1, 1, 40)
 LABELS = np.where(X + np.sin(40 * X) / 4 > 0.2, "yes", "no")
 LABELLED = "a,truth\n" + "".join(f"{x},{label}\n" for x, label in zip(X, LABELS, strict=True))
