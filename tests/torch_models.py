@@ -69,6 +69,13 @@ def gaussian_policy(m, x):
     return distribution.mean, m.critic(x), distribution.log_prob(distribution.mean).sum(dim=1)
 
 
+def assigned(m, x):
+    h, y = m.body(x), torch.zeros(x.shape[0], 3)
+    y[:, 0] = h[:, 0].exp()
+    y[:, 2] = h[:, 1]
+    return y
+
+
 def floats(*shape):
     return lambda rows: (torch.randn(rows, *shape) * 2,)
 
@@ -220,6 +227,9 @@ MODELS = {
         nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Linear(4, 8)), nn.SELU(), nn.Linear(8, 2)),
         FOUR,
     ),
+    "ordered quantiles": lambda: (Model(lambda m, x: F.softplus(m.body(x)).cumsum(1), body=mlp(4, 8, 3)), FOUR),
+    "padded shortcut": lambda: (Model(lambda m, x: F.pad(x, (0, 2)) + m.body(x), body=mlp(4, 8, 6)), FOUR),
+    "assigned columns": lambda: (Model(assigned, body=mlp(4, 8, 2)), FOUR),
     "deep set": lambda: (
         Model(lambda m, x: m.head(m.item(x).relu().sum(1)), item=mlp(2, 4), head=mlp(4, 1)),
         floats(3, 2),

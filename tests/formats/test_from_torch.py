@@ -15,8 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScale
 from support import MODELS
 
 import nnspec
-from nnspec import Input, NnspecError, Output
-from nnspec.formats.torch import from_torch
+from nnspec import Input, NnspecError, Output, from_torch
 
 torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
@@ -169,6 +168,7 @@ def hooked():
         (around(lambda x: x * x.roll(1, 1)), {}, "two values that both depend on the input"),
         (around(lambda x: x + torch.randn_like(x)), {}, "random"),
         (Model(lambda m, x: torch.distributions.Normal(m.a(x), 1), a=mlp(4, 1)), {}, "returns a Normal"),
+        (nn.LazyLinear(2), {}, "no weights yet"),
         (hooked(), {}, "compared with the module"),
         (mlp(4, 2), {"inputs": ["a", "b"]}, "2 names given for 4 inputs"),
         (mlp(4, 2), {"inputs": "abcd"}, "`inputs` must be a list"),

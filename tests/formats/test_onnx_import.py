@@ -90,6 +90,8 @@ def test_activations_are_recognised(nodes):
         "m = ReduceMean<axes=[1]>(h) d = Sub(h, m) p = Mul(d, d) v = ReduceMean<axes=[1]>(p) e = Add(v, $0.001) "
         "s = Sqrt(e) r = Reciprocal(s) g = Mul(r, v4) b = Mul(h, g) c = Mul(m, g) f = Sub(u4, c) a = Add(b, f)",
         "a = LpNormalization(h)",
+        "k = Squeeze(#1) a = CumSum<exclusive=1, reverse=1>(h, k)",
+        "s = Slice(h, #0, #1, #1) a = Pad(s, #0,1,0,2, $0.5)",
         'a = ai.onnx.ml.Normalizer<norm="L2">(h)',
         "s = ReduceSumSquare<axes=[1]>(h) m = Max(s, $0.000000000001) r = Sqrt(m) a = Div(h, r)",
         "m = ReduceMean<axes=[1]>(h) a = Sub(h, m)",
@@ -331,6 +333,7 @@ def test_other_refusals(model, words):
         ("b = Add(x, $1) a = Log(b)", "e = Exp(h) y = Sub(e, $1)", ["log1p", "log1p"]),
         ("b = Log(x) a = Div(b, $2.3025851)", "y = Pow($10, h)", ["log10", "log10"]),
         ("a = Sqrt(x)", "s = Softplus(h) y = Pow(s, $2)", ["sqrt", "sqrt"]),
+        ("a = Sqrt(x)", "n = Sub(h, $0.5) y = Mul(n, n)", ["sqrt", "sqrt"]),
         ("a = Pow(x, $0.25)", "s = Softplus(h) y = Pow(s, $2.5)", ["box_cox", "box_cox"]),
         ("b = Max(x, $0.5) a = Pow(b, p3)", "y = Exp(h)", ["box_cox", None]),
     ],

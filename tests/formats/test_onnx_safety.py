@@ -81,6 +81,8 @@ def doubling(op, start, times):
         "a = Expand($1, #1,100000) i = Expand(#0, #100000) y = Gather(a, i)",
         "a = Expand($1, #1000000,1,1) y = Add(h, a)",
         "a = Expand($1, #4,1000000) y = MatMul(h, a)",
+        "i = Cast<to=7>(x) a = Tile(i, #1,5000) y = Gather(w1000x1, a)",
+        "a = Tile(h, #1,5000) r = Reshape(a, #0,-1,2) y = Softmax(r)",
         doubling("Concat<axis=1>", "h", 60),
         doubling("Add", "h", limits.ONNX_STEPS),
     ],
@@ -88,6 +90,20 @@ def doubling(op, start, times):
 )
 def test_small_files_that_would_expand_hugely(nodes):
     assert refusal(graph(DENSE + nodes)).code == "limit"
+
+
+def test_damage_gives_an_error_or_a_model():
+    rng = np.random.default_rng(0)
+    nodes = "n = LayerNormalization(h, v4) s = Sigmoid(n) m = Mul(n, s) a = Add(m, h) y = ArgMax<axis=1>(a)"
+    files = graph(DENSE + nodes).SerializeToString(), write(random_network([2, 2], "mish"), "").data
+    outcomes = set()
+    for data in map(bytearray, files * 100):
+        data[rng.integers(len(data))] = rng.integers(256)
+        try:
+            outcomes.add(read(source_of(bytes(data))).network.topology)
+        except NnspecError as caught:
+            outcomes.add(caught.diagnostics[0].code)
+    assert {"damaged-file", "unsupported", (2, 2)} <= outcomes
 
 
 def test_small_integers_count_as_unpacked(monkeypatch):
@@ -115,7 +131,7 @@ def test_functions_that_recurse_or_multiply(monkeypatch):
     assert "2,000 nodes" in refusal(graph("y = local.F0(x)", extra=tower)).message
 
 
-@pytest.mark.parametrize(("limit", "needed"), [("LAYERS", 2), ("PARAMETERS", 26), ("ONNX_STEPS", 2)])
+@pytest.mark.parametrize(("limit", "needed"), [("LAYERS", 2), ("PARAMETERS", 26), ("ONNX_STEPS", 3)])
 def test_at_a_limit_and_past_it(limit, needed, monkeypatch):
     model = graph(DENSE + "n = Neg(h) a = Relu(n) y = MatMul(a, w4x2)")
     monkeypatch.setattr(limits, limit, needed)

@@ -7,11 +7,13 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from onnx import TensorProto
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
@@ -54,6 +56,8 @@ def read_module(module: Any, example: Any) -> tuple[Reading, Network]:
     if not isinstance(module, nn.Module):
         advice = "make the module, and give it its weights with load_state_dict"
         raise error("usage", f"from_torch takes a torch.nn.Module, not a {type(module).__name__}", advice)
+    if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+        raise error("usage", "the module has lazy layers that have no weights yet", "run or train it first")
     with _left_as_it_was(module):
         tensors, result, rows = _first_run(module, _as_tensors(module, example))
         inputs = [f"x{number}" for number in range(1, len(tensors) + 1)]
@@ -69,7 +73,11 @@ def read_module(module: Any, example: Any) -> tuple[Reading, Network]:
             except NnspecError as failure:
                 failures.append(failure)
         else:  # What the reader says of a graph tells more than why an exporter made none.
-            raise next((failure for failure in failures if not isinstance(failure, _NoGraph)), failures[-1]) from None
+            refusal = next((failure for failure in failures if not isinstance(failure, _NoGraph)), failures[-1])
+            if len(outputs) > 1 and not isinstance(refusal, _NoGraph):
+                advice = "if only some results need that step, wrap the module in one that returns the others"
+                refusal = NnspecError([replace(refusal.diagnostics[0], help=advice)])
+            raise refusal from None
         if rows > 1 and reading.trace.batch.rows == 1:
             advice = "each row must be computed alone: check the axes that the module reduces or reshapes"
             raise error("unsupported", "the module mixes the rows of a batch", advice)
@@ -110,7 +118,7 @@ def _left_as_it_was(module: nn.Module) -> Iterator[None]:
 
 def _as_tensors(module: nn.Module, example: Any) -> tuple[Tensor, ...]:
     """The module's arguments, on its device. Floats take the type of its weights."""
-    like = next((tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()), None)
+    weights = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     several = isinstance(example, tuple | list) and all(hasattr(part, "shape") and part.shape for part in example)
     tensors = []
     for part in example if several else [example]:
@@ -120,7 +128,9 @@ def _as_tensors(module: nn.Module, example: Any) -> tuple[Tensor, ...]:
             advice = "give an input that the module takes: a tensor, or a tuple with one for each argument"
             raise error("usage", f"the example is a {type(part).__name__}, not numbers", advice) from None
         floats = tensor.is_floating_point() or isinstance(part, list | tuple)
-        tensors.append(tensor if like is None else tensor.to(like.device, like.dtype if floats else None))
+        if floats and weights and tensor.dtype not in {weight.dtype for weight in weights}:
+            tensor = tensor.to(weights[0].dtype)
+        tensors.append(tensor.to(weights[0].device) if weights else tensor)
     return tuple(tensors)
 
 
@@ -209,14 +219,15 @@ def _verify(module: nn.Module, examples: dict[str, Tensor], outputs: list[str], 
         compare_outputs(net, partial(run_reference, file, net), "compared with the module's graph", True)
         _compare_labels(net, plan, lambda feeds: call(feeds, outputs[:1])[0])
         return
-    whole = [feed.type not in FLOATS for feed in plan.feeds if feed.name in plan.read for _ in range(feed.width)]
+    types = np.array([feed.type for feed in plan.feeds if feed.name in plan.read for _ in range(feed.width)])
+    whole = ~np.isin(types, FLOATS) & [not column.categories for column in net.inputs]
 
     def compare(wide: bool) -> None:
         def run(cells: Array) -> Array:
-            # An integer tensor cannot take a probe with a fraction, so what rounding that changes is allowed for.
-            rounded = np.where(whole, np.abs(cells).round() % 2**7, cells) if any(whole) else cells
-            got = plan.run(partial(call, names=names, wide=wide), net.inputs, rounded)
-            return got + (net.evaluator().run(cells) - net.evaluator().run(rounded)) if any(whole) else got
+            # An integer tensor cannot take every probe. It gets one that fits, and the network bridges the gap.
+            fitting = np.where(whole, np.abs(cells).round() % np.where(types == TensorProto.BOOL, 2, 128), cells)
+            got = plan.run(partial(call, names=names, wide=wide), net.inputs, fitting)
+            return got + (net.evaluator().run(cells) - net.evaluator().run(fitting)) if whole.any() else got
 
         compare_outputs(net, run, _COMPARED, reading.trace.values.float32)
 

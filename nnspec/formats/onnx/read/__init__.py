@@ -1,8 +1,9 @@
 """Reading an ONNX graph as a network, by running it on symbols in place of numbers.
 
-1. `parsing` opens the file, within the limits, and `batches` finds how its inputs hold rows.
-2. `tracing` steps through the nodes. A tensor that depends on the input refers to `values`, which record how they were
-   computed. The operators are in `layout`, `constants`, `elementwise`, `layers` and `labels`, and `patterns` finds
-   the functions that are spelled in several nodes.
+1. `parsing` and `inlining` open the file within the limits. If nnspec wrote it, `own_exports` may know its network.
+2. `batches` finds how the inputs hold rows, and `tracing` steps through the nodes. A tensor that depends on the input
+   refers to `values`, which record how they were computed. The operators are in `layout`, `constants`, `elementwise`,
+   `layers` and `labels`. `arithmetic` and `spellings` find the functions that are spelled in several nodes.
 3. `results` picks the outputs and classes, and `building` hands what they need to the importers' builder.
+4. `reference` checks the network, by `running` the file in onnx's own evaluator.
 """

@@ -13,8 +13,9 @@ from nnspec import limits
 from nnspec.core import build
 from nnspec.core.activations import Activation
 from nnspec.core.network import Network
+from nnspec.formats.onnx.read.choices import Curve
 from nnspec.formats.onnx.read.nodes import OUTSIDE, refusal
-from nnspec.formats.onnx.read.patterns import Curve
+from nnspec.formats.onnx.read.norms import is_positive
 from nnspec.formats.onnx.read.results import Results
 from nnspec.formats.onnx.read.values import Value, equal, line, lines
 from nnspec.program.functions import FUNCTIONS
@@ -154,7 +155,8 @@ def _power(builder: build.Builder, value: Value, x: build.Value, exponent: float
     if of_inputs:
         return builder.affine(builder.transform(x, {"function": "box_cox", "lambda": exponent}), exponent, 1.0)
     if exponent == 2:
-        value.owner.notes[value] = f"{value.node} became `transform: sqrt`, so a negative value before it is a bad row"
+        if not is_positive(value.source) and value.source.kind != "relu":  # The transform takes no negative value.
+            x = builder.activation(x, Activation("leaky_relu", alpha=-1.0))
         return builder.inverse_transform(x, "sqrt")
     spec = {"function": "box_cox", "lambda": 1 / exponent}
     return builder.inverse_transform(builder.affine(x, exponent, -exponent), spec)

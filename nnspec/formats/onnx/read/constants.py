@@ -15,9 +15,9 @@ from nnspec.formats.onnx.read.values import TRUNCATED, Unfit, type_of
 
 # Only operators whose work can be told from their inputs' shapes go to onnx's evaluator, which has no limits.
 _ELEMENTWISE = (
-    "Abs", "Add", "And", "Ceil", "Clip", "Div", "Equal", "Exp", "Floor", "Greater", "GreaterOrEqual", "Less",
-    "LessOrEqual", "Log", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pow", "Reciprocal", "Relu", "Sigmoid",
-    "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
+    "Abs", "Add", "And", "Ceil", "Clip", "Cos", "Div", "Elu", "Equal", "Exp", "Floor", "Greater", "GreaterOrEqual",
+    "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pow", "Reciprocal",
+    "Relu", "Sigmoid", "Sin", "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
 )  # fmt: skip
 _NO_LARGER = ("LabelEncoder", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "Softmax", "Trilu")
 

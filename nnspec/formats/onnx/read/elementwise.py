@@ -10,12 +10,26 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from nnspec.formats.onnx.read import constants, patterns
+from nnspec.formats.onnx.read import constants
+from nnspec.formats.onnx.read.arithmetic import clip, exp, extreme, log, minus, over, plus, power, times
+from nnspec.formats.onnx.read.choices import choice, negated
 from nnspec.formats.onnx.read.layout import EVALUATION_MODE, as_symbolic
 from nnspec.formats.onnx.read.nodes import OUTSIDE, Node, Operator
+from nnspec.formats.onnx.read.norms import is_positive
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.patterns import Operand, as_typed, clip, minus, over, plus, power, times
-from nnspec.formats.onnx.read.values import FLOATS, TRUNCATED, Numbers, Unfit, Value, equal, is_symbolic, line, type_of
+from nnspec.formats.onnx.read.values import (
+    FLOATS,
+    TRUNCATED,
+    Numbers,
+    Operand,
+    Unfit,
+    Value,
+    as_typed,
+    equal,
+    is_symbolic,
+    line,
+    type_of,
+)
 
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 _COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
@@ -70,10 +84,17 @@ def _either(node: Node, a: Operand, b: Operand) -> Value:
     return a.then("choice", b)
 
 
+def _fraction(node: Node, x: Operand, divisor: Operand) -> Value:
+    """x mod 1, by which nnspec's exports find a position that is no whole number."""
+    if isinstance(divisor, Value) or not equal(divisor, 1):
+        raise Unfit("takes a remainder, which no function of nnspec does", OUTSIDE)
+    return Value.then(x, "fraction")
+
+
 def _where(node: Node) -> Tensor:
     test, yes, no = node.operands()
     if is_symbolic(test):
-        return node.each(patterns.choice, test, yes, no, type=min(type_of(yes), type_of(no)))
+        return node.each(choice, test, yes, no, type=min(type_of(yes), type_of(no)))
     beside = yes if is_symbolic(yes) else no
     return np.where(test, as_symbolic(node, yes, beside), as_symbolic(node, no, beside))
 
@@ -144,24 +165,25 @@ _KINDS = {
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_KINDS, lambda node, x: x.then(_KINDS[node.op])),
     **dict.fromkeys(_COMPARISONS, _compare),
-    "Abs": lambda node, x: x if patterns.is_positive(x) else _leaky(x, -1.0),
+    "Abs": lambda node, x: x if is_positive(x) else _leaky(x, -1.0),
     "Add": lambda node, a, b: plus(a, b),
     "Binarizer": lambda node, x: x.then("step", at=node["threshold"], low=0.0, high=1.0, inclusive=False),
     "Celu": _celu,
     "Cos": lambda node, x: plus(x, math.pi / 2).then("sine"),
     "Div": lambda node, a, b: over(a, b),
     "Elu": lambda node, x: x.then("elu", alpha=as_typed(node["alpha"], x)),
-    "Exp": lambda node, x: patterns.exp(x),
+    "Exp": lambda node, x: exp(x),
     "Gelu": lambda node, x: x.then({"none": "gelu", "tanh": "gelu_tanh"}[node["approximate"]]),
     "HardSigmoid": lambda node, x: clip(x.then("multiply", by=node["alpha"]).then("add", by=node["beta"]), 0.0, 1.0),
     "LeakyRelu": lambda node, x: _leaky(x, node["alpha"]),
-    "Log": lambda node, x: patterns.log(x),
-    "Max": lambda node, *xs: reduce(partial(patterns.extreme, largest=True), _values_first(xs)),
+    "Log": lambda node, x: log(x),
+    "Max": lambda node, *xs: reduce(partial(extreme, largest=True), _values_first(xs)),
     "Mean": lambda node, *xs: times(reduce(plus, xs), 1 / len(xs)),
-    "Min": lambda node, *xs: reduce(partial(patterns.extreme, largest=False), _values_first(xs)),
+    "Min": lambda node, *xs: reduce(partial(extreme, largest=False), _values_first(xs)),
+    "Mod": _fraction,
     "Mul": lambda node, a, b: times(a, b),
     "Neg": lambda node, x: times(x, -1.0),
-    "Not": lambda node, x: patterns.negated(x),
+    "Not": lambda node, x: negated(x),
     "Or": _either,
     "Pow": _power,
     "PRelu": lambda node, x, slope: _leaky(x, slope),

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from nnspec.formats.onnx.read.arithmetic import plus, times
 from nnspec.formats.onnx.read.nodes import OUTSIDE, Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.patterns import plus, times
-from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, is_symbolic, type_of
+from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, equal, is_symbolic, type_of
 
 
 def _look_up(node: Node, x: Value, labels: tuple[Any, ...], rows: Tensor | None, default: Tensor | None) -> Value:
     """The row for each label, and a default for any other. Without rows, an indicator for each label."""
-    node.budget.spend(np.empty(len(labels)) if rows is None else rows)
+    node.budget.spend_symbols(len(labels))  # Each becomes an input neuron.
+    if rows is not None:
+        node.budget.spend(rows)
     if any(label != label for label in labels):
         raise Unfit("takes NaN for a category", "fill in the missing cells before the encoder")
     if x.kind == "winner" and rows is not None and rows.shape[1] == 1:
@@ -33,6 +35,8 @@ def _look_up(node: Node, x: Value, labels: tuple[Any, ...], rows: Tensor | None,
         other = None if x["default"] is None else row_of.get(x["default"].item(), default)
         default = None if other is None else other.reshape(1, -1)
         x, labels = x.source, x["labels"]
+    if x.kind == "whole_or_invalid" and default is None and -1 not in labels:
+        x = x.source
     if x.kind == "unknown" and rows is None and labels == tuple(range(len(labels))) and x["end"] == len(labels):
         unknown = labels[labels.index(x["position"])]
         return x.source.then("look_up", width=len(labels), labels=labels, rows=None, default=None, unknown=unknown)
@@ -62,7 +66,7 @@ def _gather(node: Node) -> Tensor:
         first = max(int(start), 0)
         labels = tuple(range(first - int(start), len(rows) - int(start)))
         if start % 1 or not labels:
-            raise ValueError("its indices are shifted off the table")
+            raise Unfit("looks up a value that is no code of a category", OUTSIDE)
         return _look_up(node, node.values.pick(np.array([place])), labels, rows[first:], None)
 
     return node.each_vector(rule, indices[..., None], type=type_of(table)).reshape(indices.shape + table.shape[1:])
@@ -103,6 +107,8 @@ def _equal(node: Node) -> Tensor:
     """A column of labels against some of them. Against all of 0, 1, ... it is a one-hot encoding."""
 
     def rule(x: Value, labels: Any) -> Value:
+        if x.kind == "fraction" and equal(labels, 0):
+            return x.source.then("is_whole")
         if isinstance(labels, Value) or x.width > 1 or type_of(column) in FLOATS:
             raise Unfit("tests computed numbers for equality, which no function of nnspec does", OUTSIDE)
         listed = tuple(np.array(labels, object, ndmin=1).tolist())

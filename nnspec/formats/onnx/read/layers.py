@@ -13,12 +13,12 @@ from onnx import TensorProto
 
 from nnspec import limits
 from nnspec.diagnostics import quote
-from nnspec.formats.onnx.read import patterns
+from nnspec.formats.onnx.read.arithmetic import over, plus, power, times
 from nnspec.formats.onnx.read.layout import as_matrix
 from nnspec.formats.onnx.read.nodes import DENSE_ONLY, OUTSIDE, Node, Operator
+from nnspec.formats.onnx.read.norms import are_shares, is_positive, softmax
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.patterns import as_typed, over, plus, power, times
-from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, equal, is_symbolic, type_of
+from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, as_typed, equal, is_symbolic, type_of
 
 
 def _dense(node: Node, x: Tensor, weights: Tensor, factor: float = 1.0) -> Tensor:
@@ -114,7 +114,9 @@ def _along(node: Node, axes: Any, rule: Callable[[Value], Value]) -> Tensor:
     axes = sorted(normalize_axis_tuple(axes, node.data.ndim))
     ends = range(-len(axes), 0)
     moved = np.moveaxis(node.data, axes, ends)
-    y = node.each_vector(rule, as_matrix(moved, moved.ndim - len(axes)))
+    vectors = as_matrix(moved, moved.ndim - len(axes))
+    limits.check_network(len(vectors) // node.batch.rows, 0)  # Each part of a row needs a layer of its own.
+    y = node.each_vector(rule, vectors)
     return np.moveaxis(y.reshape(moved.shape), ends, axes)
 
 
@@ -148,7 +150,16 @@ def _length(x: Value) -> Value:
 def _softmax(node: Node) -> Tensor:
     # Up to opset 12 it takes in every axis from this one on.
     axes = range(node.data.ndim)[node["axis"] :] or [-1] if node.opset < 13 else [node["axis"]]
-    return _along(node, axes, lambda x: patterns.softmax(x, "softmax" if node.op == "Softmax" else "log_softmax"))
+    return _along(node, axes, lambda x: softmax(x, "softmax" if node.op == "Softmax" else "log_softmax"))
+
+
+def _running_sum(node: Node) -> Tensor:
+    def rule(x: Value) -> Value:
+        node.budget.spend_layer(x.width**2)
+        weights = np.tri(x.width, k=-bool(node["exclusive"]))
+        return x.then("dense", width=x.width, weights=weights.T if node["reverse"] else weights, float32=True)
+
+    return _along(node, node.integers(1), rule)
 
 
 def _norm(node: Node) -> Tensor:
@@ -169,7 +180,7 @@ def _normalise(node: Node) -> Tensor:
         norm = node.attributes.get("norm") or f"L{node['p']}"
         if norm == "L2":
             return over(x, _length(x))
-        if norm == "L1" and (patterns.is_positive(x) or patterns.are_shares(x)):
+        if norm == "L1" and (is_positive(x) or are_shares(x)):
             return over(x, _total(x))
         raise Unfit(f"divides by the {quote(norm)} norm, and nnspec has only the L2 norm", OUTSIDE)
 
@@ -212,6 +223,7 @@ OPERATORS: dict[str, Operator] = {
     "ArgMax": _winner,
     "ArgMin": _winner,
     "Conv": _conv,
+    "CumSum": _running_sum,
     "Einsum": _einsum,
     "Gemm": _gemm,
     "InstanceNormalization": _norm,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from nnspec.formats.onnx.read.nodes import Node, Operator
+from nnspec.formats.onnx.read.nodes import ONE_ROW, OUTSIDE, UNLIKE_ROWS, Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.values import Unfit, is_symbolic
+from nnspec.formats.onnx.read.values import Unfit, equal, is_symbolic, symbols, type_of
 
 EVALUATION_MODE = "export it again for inference; in PyTorch, call model.eval() first"
 
@@ -72,7 +72,7 @@ def _concat(node: Node) -> Tensor:
     if node.op == "FeatureVectorizer":
         parts = [as_matrix(part, 1) for part in parts]
         if [part.shape[1] for part in parts] != node["inputdimensions"]:
-            raise Unfit("pads or cuts its inputs")
+            raise Unfit("pads or cuts its inputs", OUTSIDE)
     parts = [part for part in parts if part.size] or parts
     if symbolic := list(filter(is_symbolic, parts)):
         parts = [as_symbolic(node, part, symbolic[0].take([0], axis)) for part in parts]
@@ -80,16 +80,41 @@ def _concat(node: Node) -> Tensor:
 
 
 def _scatter(node: Node) -> Tensor:
-    """ScatterND with fixed positions, as exporters write an assignment to some columns."""
+    """Scattering to fixed positions, as exporters write an assignment to some columns."""
     x, indices, new = node.data, node.constant(1), np.asarray(node.inputs[2])
     if node.attributes.get("reduction", "none") != "none":
         raise Unfit("accumulates values by position", "write it as a sum of slices")
-    where = tuple(np.moveaxis(indices, -1, 0))
-    node.require([math.prod(indices.shape[:-1]), *x.shape[len(where) :]])
-    if is_symbolic(new) and not is_symbolic(x):
-        raise Unfit("writes values into a constant tensor", "join the parts with a concatenation instead")
+    if node.op == "ScatterND":
+        where: Any = tuple(np.moveaxis(indices, -1, 0))
+    else:
+        grid = np.indices(indices.shape, sparse=True)
+        where = tuple(indices if axis == node["axis"] % x.ndim else grid[axis] for axis in range(x.ndim))
+    node.require([*np.broadcast_shapes(*map(np.shape, where)), *x.shape[len(where) :]])
+    if is_symbolic(new) and not is_symbolic(
+        x
+    ):  # Such as a tensor of zeros. The rows are where the new values put them.
+        node.require([x.size, x.ndim])
+        rows = next((index for index in list(np.indices(x.shape)) if equal(index[where], new["row"])), None)
+        if rows is None:
+            raise Unfit(UNLIKE_ROWS, ONE_ROW)
+        x = as_symbolic(node, x, symbols(np.array(new["place"].flat[0]), rows, type_of(new)))
     x = x.copy()
     x[where] = as_symbolic(node, new, x[where]) if is_symbolic(x) else new
+    return x
+
+
+def _pad(node: Node) -> Tensor:
+    x, sizes, number = node.data, node.integers(1, "pads"), node.constant(2, "value")
+    axes = node.integers(3) or range(x.ndim)
+    if node["mode"] != "constant" or min(sizes) < 0:
+        raise Unfit("pads with something other than a constant", OUTSIDE)
+    for axis, before, after in zip(axes, sizes[: len(axes)], sizes[len(axes) :], strict=True):
+        node.require([x.size // x.shape[axis], before + x.shape[axis] + after])
+        edge = x.take([0], axis)
+        filler = np.full(edge.shape, 0.0 if number is None else number.item())
+        if before or after:
+            filler = as_symbolic(node, filler, edge) if is_symbolic(x) else filler.astype(x.dtype)
+            x = np.concatenate([filler.repeat(before, axis), x, filler.repeat(after, axis)], axis)
     return x
 
 
@@ -114,7 +139,9 @@ OPERATORS: dict[str, Operator] = {
     "Flatten": lambda node: as_matrix(node.data, node["axis"]),
     "Gather": _gather,
     "Identity": lambda node: node.inputs[0],
+    "Pad": _pad,
     "Reshape": _reshape,
+    "ScatterElements": _scatter,
     "ScatterND": _scatter,
     "Shape": lambda node: np.array(
         node.data.shape[node.attributes.get("start") : node.attributes.get("end")], np.int64

@@ -41,11 +41,15 @@ class Budget:
             raise limits.exceeded("the work that the graph's shapes ask for", self._most_symbols, "values")
 
     def spend(self, tensor: Tensor) -> None:
-        self.require(tensor.shape, symbolic=is_symbolic(tensor), itemsize=tensor.itemsize)
         if is_symbolic(tensor):
-            self.symbols += tensor.size
+            self.spend_symbols(tensor.size)
         else:
+            self.require(tensor.shape, symbolic=False, itemsize=tensor.itemsize)
             self._bytes += tensor.nbytes
+
+    def spend_symbols(self, number: int) -> None:
+        self.require([number], symbolic=True)
+        self.symbols += number
 
     def spend_pieces(self, pieces: int) -> None:
         """For a node that is worked through piece by piece. A further piece costs about as much as 20 small nodes."""

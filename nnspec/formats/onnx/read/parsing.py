@@ -37,6 +37,9 @@ def parse(source: Source) -> tuple[ModelProto, int]:
         raise error("damaged-file", "this is not a whole ONNX file: its graph, outputs or opset are missing")
     size = len(source.data)
     for part in parts(model):
+        # protobuf gives bytes for a name that is not UTF-8.
+        if isinstance(part, NodeProto) and bytes in map(type, (part.name, part.op_type, *part.input, *part.output)):
+            raise error("damaged-file", "a node of the graph has a name that is not text")
         if isinstance(part, TensorProto) and part.data_location == TensorProto.EXTERNAL:
             size += _embed(part, source.folder, size)
     return model, size

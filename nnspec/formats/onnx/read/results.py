@@ -11,8 +11,8 @@ from onnx import GraphProto
 
 from nnspec.diagnostics import error, listing, quote
 from nnspec.formats.onnx.read.nodes import ONE_ROW, OUTSIDE, UNLIKE_ROWS, refusal
+from nnspec.formats.onnx.read.norms import is_positive, positive_half
 from nnspec.formats.onnx.read.parsing import Tensor, reads
-from nnspec.formats.onnx.read.patterns import is_positive, positive_half
 from nnspec.formats.onnx.read.tracing import DETERMINISTIC, RANDOM, Trace
 from nnspec.formats.onnx.read.values import FLOATS, LINEAR, TRUNCATED, Value, equal, is_symbolic, type_of
 

@@ -27,6 +27,8 @@ FLOATS = tuple(_EPSILONS)
 LINEAR: dict[str, Callable[[Any, Any], Any]] = {"add": np.add, "multiply": np.multiply, "divide": np.divide}
 Numbers = Any
 """One number for all positions of a value, or an array with one for each."""
+Operand = Any
+"""A `Value` or `Numbers`."""
 
 
 class Unfit(Exception):
@@ -49,7 +51,8 @@ class Value:
     settings: dict[str, Any]
     width: int
     node: str
-    linear_steps: int
+    steps: int
+    """How many elementwise steps in a row lead here."""
 
     def __getitem__(self, setting: str) -> Any:
         return self.settings[setting]
@@ -96,9 +99,9 @@ class Values:
         if key not in self._known:
             sizes = [len(setting) for setting in settings.values() if isinstance(setting, np.ndarray) and setting.ndim]
             width = width or max([1, *sizes, *(source.width for source in sources)])
-            steps = sources[0].linear_steps + 1 if kind in LINEAR else 0
+            steps = 0 if kind in ("dense", "sum") else max((s.steps + (kind != "pick") for s in sources), default=0)
             if steps > limits.ONNX_STEPS:
-                raise limits.exceeded("the graph", limits.ONNX_STEPS, "scaling steps in a row")
+                raise limits.exceeded("the graph", limits.ONNX_STEPS, "elementwise steps in a row")
             self.all.append(Value(self, len(self.all), kind, sources, settings, width, self.node, steps))
             self._known[key] = self.all[-1]
         return self._known[key]
@@ -181,3 +184,24 @@ def relative(value: Value | Numbers, x: Value) -> Line | None:
 
 def equal(numbers: Numbers, *others: Numbers) -> bool:
     return all(np.all(numbers == other) for other in others)
+
+
+def close(a: Numbers, b: Numbers, x: Value, roundings: int = 4) -> bool:
+    """Whether two constants are the same but for the rounding of x's graph."""
+    return bool(np.all(np.abs(a - b) <= roundings * x.owner.epsilon * np.abs(b)))
+
+
+def as_typed(number: Numbers, x: Value) -> Numbers:
+    """In a float32 graph, 0.009999999776 is the 0.01 that somebody typed."""
+    return np.asarray(number, np.float32).astype(str).astype(np.float64)[()] if x.owner.float32 else number
+
+
+def inside(x: Value, kind: str, factor: float, shift: float) -> Value | None:
+    """If x is kind(u) * factor + shift: u."""
+    found = line(x)
+    matches = found.base.kind == kind and equal(found.factor, factor) and equal(found.shift, shift)
+    return found.base.source if matches else None
+
+
+def scaled(x: Value, factor: Numbers) -> Value:
+    return x if close(factor, 1.0, x) else x.then("multiply", by=factor)
