@@ -49,6 +49,8 @@ class _Layer:
 
 
 def read(source: Source, activations: Sequence[str] = ()) -> Imported:
+    if isinstance(activations, str):
+        activations = [name.strip() for name in activations.split(",")]
     arrays = _npz(source.data) if source.data.startswith((b"PK\3\4", b"PK\5\6")) else _safetensors(source.data)
     limits.check_network(len(arrays) // 2, sum(array.size for array in arrays.values()))
     layers, transposed = _only_chain(_layers(arrays))

@@ -54,5 +54,6 @@ def _cases(lines: LineReader, inputs: int) -> list[Example]:
     if cases * inputs > limits.PARAMETERS:
         raise limits.exceeded("the list of cases", limits.PARAMETERS, "numbers")
     rows = lines.matrix(cases, inputs, f"case {{}} of {cases}")
-    lines.expect_end(f"its {count(cases, 'case')}", f"correct the number of cases on line {line.number}")
+    advice = f"correct the number of cases on line {line.number}, or remove the rest if it is the answer"
+    lines.expect_end(f"its {count(cases, 'case')}", advice)
     return [Example(tuple(row)) for row in rows.tolist()]

@@ -51,6 +51,11 @@ def test_layers_keep_their_names_and_their_precision():
     assert ([layer.name for layer in net.layers], net.precision) == (["fc1", "fc2", "head"], "float32")
 
 
+def test_activations_may_be_one_text_as_on_the_command_line():
+    content = torch_names("fc1", "fc2", "head")
+    assert read(content, "relu, tanh,sine").network == read(content, ["relu", "tanh", "sine"]).network
+
+
 def test_bfloat16_and_a_layer_without_a_bias():
     header = b'{"weight":{"dtype":"BF16","shape":[1,2],"data_offsets":[0,4]}}'
     data = len(header).to_bytes(8, "little") + header + bytes.fromhex("c03f20c1")

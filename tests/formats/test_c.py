@@ -279,7 +279,18 @@ def test_the_self_test_can_fail_on_a_small_output(want, passes, precision, tmp_p
     assert (self_test(tmp_path, net, precision).returncode == 0) == passes
 
 
-def test_a_header_links_only_with_its_own_kind_of_file(tmp_path):
+@pytest.mark.parametrize(("want", "passes"), [(0.02, True), (0.02001, True), (0.0202, False)])
+def test_the_float32_self_test_goes_by_the_size_of_the_output(want, passes, tmp_path):
+    net = Network([Layer([[0.01]], [0.02], "identity")], examples=[Example((0,), (want,))])
+    assert (self_test(tmp_path, net, "float32").returncode == 0) == passes
+
+
+def test_the_float32_self_test_allows_for_rounding_where_terms_cancel(tmp_path):
+    net = Network([Layer([[1.0]], [-1000.0], "identity")], examples=[Example((1000.0003,), (0.0003,))])
+    assert self_test(tmp_path, net, "float32").returncode == 0
+
+
+def test_a_header_links_only_with_its_own_file(tmp_path):
     net = Network([Layer([[2.0]], [1.0], "relu")])
     (tmp_path / "net.h").write_bytes(write(net, "net", "float32", header=True).data)
     (tmp_path / "main.c").write_text("""
@@ -291,9 +302,17 @@ def test_a_header_links_only_with_its_own_kind_of_file(tmp_path):
     gcc(tmp_path / "main.c", tmp_path / "net.c", "-o", tmp_path / "main")
     assert subprocess.call([tmp_path / "main"]) == 7
     gcc("-include", tmp_path / "net.h", "-c", tmp_path / "net.c", "-o", tmp_path / "net.o")
-    (tmp_path / "net.c").write_bytes(write(net, "net").data)
-    with pytest.raises(AssertionError, match="net_is_float_1_1"):
-        gcc(tmp_path / "main.c", tmp_path / "net.c", "-o", tmp_path / "main")
+    for other in (write(net, "net"), write(net.replace(inputs=[Input("renamed")]), "net", "float32")):
+        (tmp_path / "net.c").write_bytes(other.data)
+        with pytest.raises(AssertionError, match="net_is_float_1_1"):
+            gcc(tmp_path / "main.c", tmp_path / "net.c", "-o", tmp_path / "main")
+
+
+def test_the_header_says_what_happens_to_each_input():
+    inputs = [Input("t", clip=(-20, None), missing=20), Input("mode", categories=("a", "*/"), unknown="*/")]
+    header = write(random_network([3, 1], inputs=inputs), "", header=True).data.decode()
+    assert '"t", clipped to [-20.0, inf], NAN if missing, which counts as 20.0\n' in header
+    assert '-1 for any other label, which counts as "\\052/"\n' in header
 
 
 @pytest.mark.parametrize("precision", [None, "float32"])

@@ -96,3 +96,16 @@ def test_wrong_arguments_are_named():
         nnspec.to_torch("model.nn.yaml")
     with pytest.raises(NnspecError, match="takes 1 input on the last axis"):
         nnspec.to_torch(Network([Layer([[2]], None, "tanh")]))(torch.zeros(3, 2))
+
+
+def test_an_infinite_cell_gives_nan_though_a_clip_would_hide_it():
+    module = nnspec.to_torch(nnspec.load(MODELS / "mixed.nn.yaml"))
+    assert module(torch.tensor([[torch.inf, 0], [18, 0]])).isnan().tolist() == [[True], [False]]
+    with pytest.raises(NnspecError, match="takes a tensor, not a list"):
+        module([18, 0])
+
+
+def test_vmap_gives_a_gradient_for_each_row():
+    net, rows = nnspec.load(MODELS / "friction.nn.yaml"), [[1e5, 1e-3], [1e6, 1e-4]]
+    got = torch.vmap(torch.func.jacrev(nnspec.to_torch(net)))(torch.tensor(rows, dtype=torch.float64))
+    np.testing.assert_allclose(got.detach(), net.gradient(rows), rtol=1e-9)

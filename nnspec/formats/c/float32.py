@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 
 from nnspec.core.network import Network
+from nnspec.diagnostics import NnspecError
 from nnspec.engine.reference import HANDLERS, Reference
 from nnspec.formats.verify import compare_outputs
 from nnspec.program.arrays import Array, to_float32
 from nnspec.program.operations import Apply, Operation
+
+_ADVICE = (
+    "float32 is too coarse here, so nothing was written. The usual causes are an `offset` far larger than its `scale`, "
+    "and a sum right at a jump. Without --precision, C computes in double"
+)
 
 
 @np.errstate(all="ignore")
@@ -27,7 +33,10 @@ def check_float32(net: Network) -> str:
         values: list[Array] = program.run(dict.fromkeys(HANDLERS, in_float32), engine, to_float32(cells))
         return values[-1]
 
-    return compare_outputs(net, run, "simulated in float32 and compared", float32=True, same_inputs=False)
+    try:
+        return compare_outputs(net, run, "simulated in float32 and compared", float32=True, same_inputs=False)
+    except NnspecError as failure:
+        raise NnspecError([replace(failure.diagnostics[0], help=_ADVICE)]) from None
 
 
 def _rounded(op: Operation) -> Operation:

@@ -25,7 +25,7 @@ _EVALUATE_IN = """\
 int $p_evaluate_in(const $t input[$P_INPUTS], $t output[$P_OUTPUTS], $t work[$P_WORK])
 {
     const int status = $p_run(input, output, work);
-    for (int i = 0; status != 0 && i < $P_OUTPUTS; i++) output[i] = NAN;
+    for (int i = 0; status != 0 && i < $P_OUTPUTS; i++) output[i] = ($t)NAN;
     return status;
 }"""
 
@@ -56,7 +56,7 @@ _BEST_OUTPUT = """\
 class Interface:
     def __init__(self, net: Network, real: str) -> None:
         self._net, self._real = net, real
-        self._digest = sha256(dumps(net).encode()).hexdigest()
+        self.digest = sha256(dumps(net).encode()).hexdigest()
         buffers = assign_buffers(net.program)
         self.starts, self._work = buffers.starts, buffers.size
         self._fits_stack = buffers.size * SIZES[real] <= _MOST_STACK_BYTES
@@ -69,24 +69,24 @@ class Interface:
         self._texts: dict[str, list[object]] = {
             "$p_name": [net.name or ""],
             "$p_description": [net.description or ""],
-            "$p_sha256": [self._digest],
+            "$p_sha256": [self.digest],
             "$p_input_names[$P_INPUTS]": [column.name for column in net.inputs],
             "$p_output_names[$P_OUTPUTS]": [column.name for column in net.outputs],
         }
         if net.classes:
             self._texts["$p_classes[$P_CLASSES]"] = list(net.classes)
         self._has_categories = any(column.categories for column in net.inputs)
-        self._shape = f"$p_is_{real}_{len(net.inputs)}_{len(net.outputs)}_{self._work}"
-        """A function whose name states what a caller's arrays must be."""
+        self._pairing = f"$p_is_{real}_{len(net.inputs)}_{len(net.outputs)}_{self._work}_{self.digest[:8]}"
+        """A function whose name states what a caller's arrays must be, and which model they are for."""
 
     def header(self) -> str:
         check = f"""
-/* With a C file whose arrays have another type or length than those here, the program fails to link. */
-void {self._shape}(void);
-#define $p_evaluate_in(...) ({self._shape}(), $p_evaluate_in(__VA_ARGS__))
+/* With the C file of another model or precision, the program fails to link. */
+void {self._pairing}(void);
+#define $p_evaluate_in(...) ({self._pairing}(), $p_evaluate_in(__VA_ARGS__))
 """
         if self._fits_stack:
-            check += f"#define $p_evaluate(...) ({self._shape}(), $p_evaluate(__VA_ARGS__))\n"
+            check += f"#define $p_evaluate(...) ({self._pairing}(), $p_evaluate(__VA_ARGS__))\n"
         return self.declarations(_HEADER_USAGE, check)
 
     def declarations(self, usage: str = _FILE_USAGE, more: str = "") -> str:
@@ -101,11 +101,11 @@ void {self._shape}(void);
             texts += "extern const char *const *const $p_categories[$P_INPUTS];\n"
         return f"""\
 /* A neural network, exported by nnspec. Change the model and export it again, instead of editing this file.
-   SHA-256 of the canonical model: {self._digest}
+   SHA-256 of the canonical model: {self.digest}
 
    {usage}
 
-   Inputs and outputs are raw values; the scaling is inside.
+   The arithmetic is in $t. Inputs and outputs are raw values; the scaling is inside.
 {"".join(columns)}*/
 
 #ifndef $P_DECLARED
@@ -147,7 +147,7 @@ extern "C" {{
             "#undef $p_evaluate_in /* In case the header came first. */\n#undef $p_evaluate",
             *(function.partition("*/\n")[2] for function in self._functions),
             f"/* The header calls this, to be sure that it belongs to this file. */\n"
-            f"void {self._shape}(void);\nvoid {self._shape}(void) {{}}",
+            f"void {self._pairing}(void);\nvoid {self._pairing}(void) {{}}",
             "\n".join(texts),
         ]
 
@@ -168,9 +168,12 @@ def _describe(column: Input) -> str:
     if len(column.categories) > 8:
         facts.append("and so on")
     if column.unknown is not None:
-        facts.append("-1 for any other label")
+        facts.append(f"-1 for any other label, which counts as {remark(column.unknown)}")
     if column.range != OPEN:
-        facts.append("meant for {} to {}".format(*column.domain))
+        facts.append("meant for [{}, {}]".format(*column.domain))
+    if column.clip != OPEN:
+        facts.append("clipped to [{}, {}]".format(*column.bounds))
     if column.missing is not None:
-        facts.append("NAN if missing")
+        stand_in = remark(column.missing) if column.categories else column.missing
+        facts.append(f"NAN if missing, which counts as {stand_in}")
     return ", ".join(facts)

@@ -9,6 +9,7 @@ from textwrap import indent
 import numpy as np
 
 from nnspec.core.network import Network
+from nnspec.diagnostics import KeyPath, count
 from nnspec.formats.c.formulas import define_function
 from nnspec.formats.c.literals import number, remark
 from nnspec.formats.c.source import Source
@@ -98,8 +99,7 @@ class Evaluation:
         for position, op in enumerate(program.operations):
             if op.path != path:
                 path = op.path
-                title = f"The layer {remark(self.net.layers[int(path[1])].name)}" if path[1:] else f"The {path[0]}"
-                lines += ["", f"/* {title} */"]
+                lines += ["", f"/* {self._title(path)} */"]
             sources = [self.places[source] for source in op.sources]
             lines += handler(_HANDLERS, op)(self, op, self.places[position], *sources)
             if position == program.input_neurons:  # A missing cell, or one outside a transform's domain, is NaN here.
@@ -114,6 +114,11 @@ class Evaluation:
         body = indent("\n".join(lines[1:]), "    ")
         return [*self.source.parts, f"static int $p_run(const $t *input, $t *output, $t *work)\n{{\n{body}\n}}"]
 
+    def _title(self, path: KeyPath) -> str:
+        if path[0] != "layers":
+            return f"The {path[0]}"
+        return f"Layer {int(path[1]) + 1}, {remark(self.net.layers[int(path[1])].name)}"
+
     def constants(self, stem: str, values: Array) -> str:
         """The text for value i's constant: a number if all have the same, else an entry of a table."""
         if (values == values[0]).all():
@@ -122,7 +127,9 @@ class Evaluation:
 
     def weights(self, op: Dense | OneToOne) -> str:
         rows = np.column_stack([op.weights, op.thresholds])
-        return self.source.table(f"weights{int(op.path[1]) + 1}", rows, self.stored)
+        layer, weights = int(op.path[1]) + 1, count(op.weights.shape[1], "weight")
+        comment = f"Layer {layer} has {count(op.width, 'neuron')}. Each starts a line, with {weights} and a threshold."
+        return self.source.table(f"weights{layer}", rows, self.stored, comment)
 
 
 def _each(size: int | str, statement: str) -> str:
@@ -162,7 +169,7 @@ def _one_hot(c: Evaluation, op: OneHot, y: Place, x: Place) -> list[str]:
     lines = []
     for size, run in groupby(enumerate(c.net.inputs), lambda pair: op.categories[pair[0]]):
         columns = list(run)
-        if not size:
+        if not size:  # Neighbouring columns of numbers.
             lines.append(_each(len(columns), f"{y.at()} = {Place(x + columns[0][0]).at()};"))
             y = Place(y + len(columns))
             continue

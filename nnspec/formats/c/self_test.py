@@ -6,9 +6,9 @@ import numpy as np
 
 from nnspec.core.examples import expected_outputs, floors
 from nnspec.core.network import Network
-from nnspec.core.probes import example_cells
+from nnspec.core.probes import example_cells, random_cells
 from nnspec.formats.c.literals import rows
-from nnspec.formats.verify import FLOAT32_TOLERANCE
+from nnspec.formats.verify import FLOAT32_TOLERANCE, output_floors
 from nnspec.program.arrays import Array
 
 _NOTHING_TO_CHECK = """\
@@ -62,7 +62,13 @@ def main(net: Network, real: str) -> str:
 def _margins(net: Network, want: Array, real: str) -> Array:
     sizes, least = np.abs(want), floors(net, want)
     margins: Array = net.tolerance * np.maximum(least, sizes)
-    if real == "float":  # At this tolerance a small output's usual floor would let anything pass.
-        least = np.where(least < 1, np.fmax.reduce(sizes, axis=0), 1.0)
+    if real == "float":  # At this tolerance, a floor above an output's own size would let too much pass.
+        least = np.where(least < 1, np.fmax.reduce(sizes, axis=0), _usual_sizes(net))
         margins = np.maximum(margins, FLOAT32_TOLERANCE * np.maximum(least, sizes))
     return margins
+
+
+def _usual_sizes(net: Network) -> Array:
+    """For each output, how large it gets, but at most 1. The examples alone might all lie where it is near 0."""
+    outputs = net.evaluator().run(np.vstack([example_cells(net), random_cells(net, 200)]))
+    return output_floors(net, np.where(np.isfinite(outputs), outputs, 0.0))

@@ -54,10 +54,11 @@ class Source:
             self.parts.append(text.replace("@", self._names[text]))
         return self._names[text]
 
-    def table(self, stem: str, values: NDArray[Any], type: str = "") -> str:
+    def table(self, stem: str, values: NDArray[Any], type: str = "", comment: str = "") -> str:
         """Add an array, with a row of `values` starting each line. Returns its name."""
         type = type or self.real
-        text = f"static $c {type} @[] = {{\n{rows(np.atleast_2d(values), type)}\n}};"
+        text = f"/* {comment} */\n" if comment else ""
+        text += f"static $c {type} @[] = {{\n{rows(np.atleast_2d(values), type)}\n}};"
         if text not in self._names:
             self.table_bytes += values.size * SIZES[type]
         return self.define(stem, text)

@@ -42,12 +42,16 @@ class NetworkModule(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         """The result has the type of the cells, so that it can be compared with targets of that type."""
+        if not isinstance(cells, Tensor):
+            raise error("usage", f"the module takes a tensor, not a {type(cells).__name__}", "use torch.as_tensor")
         if cells.ndim == 0 or cells.shape[-1] != len(self.network.inputs):
             takes = count(len(self.network.inputs), "input")
             raise error("usage", f"the model takes {takes} on the last axis, and got the shape {tuple(cells.shape)}")
         # Columns are scaled in float64, which a large offset needs, except on Apple's GPUs, which lack it.
         wide = cells.to(torch.float32 if cells.device.type == "mps" else torch.float64)
         outputs: Tensor = self.network.program.run(_HANDLERS, self, wide)[-1]
+        if not torch.compiler.is_exporting():  # from_torch could not read the check back.
+            outputs = torch.where(wide.isinf().any(-1, keepdim=True), torch.nan, outputs)
         return outputs.to(cells.dtype) if cells.is_floating_point() else outputs
 
     def numbers(self, index: int) -> tuple[Tensor, Tensor]:
@@ -128,6 +132,8 @@ class _TorchMath(Math):
 
 class _Formula(torch.autograd.Function):
     """A function with its slope from the table. Autograd gets NaN from a branch that overflows and is not taken."""
+
+    generate_vmap_rule = True
 
     @staticmethod
     def forward(u: Tensor, op: Apply) -> Any:
