@@ -26,7 +26,7 @@ ONNX_NODES = 500_000
 ONNX_VALUES = 4_000_000
 """Values followed through a graph: about two for each neuron and node. A small file gets a quarter, plus one a byte."""
 ONNX_STEPS = 256
-"""Scaling steps in a row."""
+"""Elementwise operations between two layers."""
 VNNLIB_BYTES = 32 * 2**20
 VNNLIB_TERMS = 2_000_000
 """Comparisons in a VNN-LIB file, once its `and`s are multiplied out over its `or`s."""
