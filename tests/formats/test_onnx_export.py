@@ -105,9 +105,13 @@ def test_columns(precision, tmp_path):
     assert notes[-1].startswith("compared with the onnx reference evaluator")
 
 
-@pytest.mark.parametrize("position", [3, -1, np.nan])
-def test_an_unknown_category_is_an_error_in_the_runtime(position):
-    net = with_columns("float64", [COLUMNS[4]])
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    ("position", "unknown"),
+    [(3, None), (-1, None), *((x, label) for x in (0.5, -0.5, 7.5, np.nan, np.inf) for label in (None, "red"))],
+)
+def test_what_is_no_position_is_an_error_in_the_runtime(position, unknown, precision):
+    net = with_columns(precision, [{**COLUMNS[4], "unknown": unknown}])
     with pytest.raises(Exception, match="Unknown Category"):
         in_onnxruntime(write(net, "").data, net, np.array([[position]]))
 
@@ -160,6 +164,14 @@ def test_a_tie_falls_as_in_python():
         float(reduce(add, own * (row / 10)) + t > 0) for own, t in zip(tenths / 10, -(tenths @ row) / 100, strict=True)
     ]
     assert in_onnxruntime(write(net, "").data, net, np.array([row / 10] * 9)).tolist() == [want] * 9
+
+
+def test_a_layer_norm_far_from_zero_keeps_its_digits():
+    net = Network([Layer(np.eye(40), None, "layer_norm")])
+    cells = 1e9 + np.random.default_rng(0).normal(size=(20, 40))
+    small = cells - 1e9
+    want = (small - small.mean(axis=1, keepdims=True)) / np.sqrt(small.var(axis=1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(in_onnxruntime(write(net, "").data, net, cells), want, atol=1e-12)
 
 
 def test_many_points_take_few_nodes():

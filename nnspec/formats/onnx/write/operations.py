@@ -9,6 +9,7 @@ from operator import add
 
 import numpy as np
 
+from nnspec.core.columns import Input
 from nnspec.core.network import Network
 from nnspec.formats.onnx.write.graph import Graph, Tensor
 from nnspec.program.operations import (
@@ -85,13 +86,20 @@ def _one_hot(g: NetworkGraph, op: OneHot, x: Tensor) -> Tensor:
             parts.append(g.columns(x, list(run)))
             continue
         for index in run:
-            cell, column = g.columns(x, [index]), g.net.inputs[index]
-            if column.unknown is not None:
-                cell = g.where(g.node("Or", cell < 0.0, cell >= size), column.position(column.unknown), cell)
+            position = _position(g, g.columns(x, [index]), g.net.inputs[index])
             # With zeros=0 a position that is no category is an error, not a row of zeros.
-            hot = g.node("OneHotEncoder", cell, domain="ai.onnx.ml", cats_int64s=range(size), zeros=0)
+            hot = g.node("OneHotEncoder", position, domain="ai.onnx.ml", cats_int64s=range(size), zeros=0)
             parts.append(g.node("Cast", g.node("Flatten", hot), to=g.type))
     return g.node("Concat", *parts, axis=1)
+
+
+def _position(g: Graph, cell: Tensor, column: Input) -> Tensor:
+    """-1 unless the cell is a whole number. The encoder would cut off a fraction, and on Arm take NaN for 0."""
+    is_whole = g.node("Equal", g.node("Mod", cell, 1.0, fmod=1), 0.0)
+    if column.unknown is not None:
+        unlisted = g.node("Or", cell < 0.0, cell >= len(column.categories))
+        cell = g.node("Where", unlisted, column.position(column.unknown), cell)
+    return g.node("Where", is_whole, cell, -1.0)
 
 
 def _dense(g: NetworkGraph, op: Dense, x: Tensor) -> Tensor:
