@@ -55,7 +55,13 @@ class _Eval(click.Command):
 @click.option("--format", type=click.Choice(list(SUFFIXES), case_sensitive=False), help="Else by -o's suffix, or csv.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column into the result. May be repeated.")
 @click.option("--trace", is_flag=True, help="Add the value of every hidden neuron.")
-@click.option("--input", "row", metavar="VALUES", help="Evaluate one row: 0.5,1 or '0.5 1' or age=25,plan=pro.")
+@click.option(
+    "--input",
+    "rows",
+    multiple=True,
+    metavar="VALUES",
+    help="Evaluate one row: 0.5,1 or '0.5 1' or age=25,plan=pro. May be repeated.",
+)
 @click.option("--examples", is_flag=True, help="Evaluate the model's own examples.")
 @table_options
 @click.option(
@@ -74,7 +80,7 @@ def command(
     format: str | None,
     keep: tuple[str, ...],
     trace: bool,
-    row: str | None,
+    rows: tuple[str, ...],
     examples: bool,
     table: ReadOptions,
     on_error: str,
@@ -90,15 +96,17 @@ def command(
     from nnspec.tables.job import Job
 
     to_folder = is_folder(output)
-    _check_usage(model, inputs, row, examples, to_folder, dask)
+    _check_usage(model, inputs, rows, examples, to_folder, dask)
+    if rows and table != ReadOptions():
+        raise click.UsageError("--input takes none of the options for tables; write it with decimal points")
     format = format or (None if to_folder else format_of(output))
     loaded = load_file(model, source_format)
-    if not inputs and row is None and loaded.format.name == "puzzle":
+    if not inputs and not rows and loaded.format.name == "puzzle":
         examples = examples or bool(loaded.network.examples)
         format = format or (None if trace or keep else "puzzle")
         if examples and model != STANDARD_STREAM and _has_piped_input():
             note(f"these are the answers to the cases in {model}; to evaluate standard input, add - as the INPUT")
-    if not inputs and row is None and not examples:
+    if not inputs and not rows and not examples:
         if model == STANDARD_STREAM or sys.stdin is None or sys.stdin.isatty():
             raise click.UsageError(
                 "there is nothing to evaluate: name an INPUT, pipe one in, or add --input or --examples"
@@ -115,16 +123,18 @@ def command(
     with ProgressBar(wanted=output != STANDARD_STREAM or not sys.stdout.isatty()) as bar:
         if inputs:
             outcome = job.run(inputs, output, bar.show)
+        elif rows:
+            outcome = job.run_typed(rows, output)
         else:
-            outcome = job.run_examples(display_name(model), output) if row is None else job.run_row(row, output)
+            outcome = job.run_examples(display_name(model), output)
     _tell(outcome)
 
 
 def _check_usage(
-    model: str, inputs: tuple[str, ...], row: str | None, examples: bool, to_folder: bool, dask: str | None
+    model: str, inputs: tuple[str, ...], rows: tuple[str, ...], examples: bool, to_folder: bool, dask: str | None
 ) -> None:
-    if [bool(inputs), row is not None, examples].count(True) > 1:
-        help = "" if row is None else "; in --input, put commas between the values, or quotes around them all"
+    if [bool(inputs), bool(rows), examples].count(True) > 1:
+        help = "; in --input, put commas between the values, or quotes around them all" if rows else ""
         raise click.UsageError(f"give only one of INPUT, --input and --examples{help}")
     if any(_VALUES.fullmatch(path) for path in inputs) and not any(map(os.path.exists, inputs)):
         raise click.UsageError(f"{_ONE_ROW} {shlex.quote(','.join(inputs))}")

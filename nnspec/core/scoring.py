@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 from nnspec.core.columns import Input, Label
 from nnspec.core.layer import INPUTS
 from nnspec.core.network import Network
-from nnspec.core.rows.matching import NameIndex
-from nnspec.core.rows.reader import RowReader
-from nnspec.diagnostics import count, error, listing
+from nnspec.core.rows.matching import NameIndex, fold
+from nnspec.core.rows.reader import RowReader, column_names
+from nnspec.diagnostics import count, error, listing, quote, shorten
 from nnspec.program.arrays import Array
 
 HIGHER_IS_BETTER = {"accuracy": True, "log_loss": False, "rmse": False, "mae": False, "max_error": False, "r2": True}
@@ -91,11 +92,11 @@ class Score:
 
 def score(net: Network, x: Any, y: Any) -> Score:
     """Score a model on rows `x`, whose right answers `y` are labels, or else a number for each output."""
-    outputs = np.atleast_2d(net(x))
-    names = ["y"] if net.classes else [column.name for column in net.outputs]
-    answers = np.atleast_2d(RowReader((), target_columns(net, names)).read(_as_table(y, names)))
+    if not isinstance(net, Network):
+        raise error("usage", f"score takes a Network, not a {type(net).__name__}", "nnspec.load reads one from a file")
+    outputs, answers = np.atleast_2d(net(x)), np.atleast_2d(_read_answers(net, y))
     if len(answers) != len(outputs):
-        raise error("input-size", f"there are {count(len(outputs), 'row')}, but {count(len(answers), 'answer')}")
+        raise error("input-size", f"x has {count(len(outputs), 'row')}, but y has {len(answers):,}")
     scoring = Scoring(net)
     scoring.add(outputs, answers)
     return scoring.result()
@@ -111,7 +112,7 @@ def target_columns(net: Network, names: Sequence[str]) -> list[Input]:
     if len(names) == 1 < len(outputs):
         names = names[0].split(",")
     if len(names) != len(outputs):
-        sizes = f"the model has {count(len(outputs), 'output')}, but there are {count(len(names), 'target')}"
+        sizes = f"the model has {count(len(outputs), 'output')}, but --target names {count(len(names), 'column')}"
         raise error("usage", sizes, f"give --target once for each of {listing(outputs)}, in that order")
     # A target that is called like an output is that output's. The others go to the remaining outputs in order.
     named = list(map(NameIndex(names).find, outputs))
@@ -120,6 +121,13 @@ def target_columns(net: Network, names: Sequence[str]) -> list[Input]:
         return list(map(Input, names))
     others = iter(sorted(set(range(len(names))) - set(taken)))
     return [Input(names[found[0] if found else next(others)]) for found in named]
+
+
+def positions_note(net: Network, targets: Sequence[Input]) -> str | None:
+    """Which targets went to which outputs, if their order alone decided that."""
+    pairs = zip(targets, net.outputs, strict=False)
+    unnamed = [f"{quote(t.name)} for {quote(output.name)}" for t, output in pairs if fold(t.name) != fold(output.name)]
+    return f"took the targets by position: {shorten(', '.join(unnamed), 300)}" if len(unnamed) > 1 else None
 
 
 class Scoring:
@@ -207,9 +215,21 @@ def _is_one_probability(net: Network) -> bool:
     )
 
 
-def _as_table(y: Any, names: Sequence[str]) -> Any:
-    """Answers go by name where they are all called like the outputs, and else by position."""
-    if isinstance(y, Mapping) or (hasattr(y, "columns") and set(names) <= set(y.columns)):
-        return y
-    table = y if isinstance(y, np.ndarray) else np.asarray(y, object if isinstance(y, list | tuple) else None)
-    return table.reshape(-1, 1) if len(names) == 1 and table.ndim < 2 else table
+def _read_answers(net: Network, y: Any) -> Array:
+    wanted = ["y"] if net.classes else [column.name for column in net.outputs]
+    # The labels of a pandas series belong to its rows, unless it is one row of several answers.
+    is_one_column = len(wanted) == 1 and getattr(y, "ndim", None) == 1 and hasattr(y, "index")
+    given = None if is_one_column else column_names(y)
+    if given is not None and len(given) == len(wanted):
+        by_name = {str(name): y[name] for name in given}
+        targets = target_columns(net, list(by_name))
+        if note := positions_note(net, targets):
+            warnings.warn(note, stacklevel=3)
+        return RowReader((), targets).read(by_name)
+    if given is None or (net.classes and not isinstance(y, Mapping)):
+        y = y if isinstance(y, np.ndarray) else np.asarray(y, object if isinstance(y, list | tuple) else None)
+        if net.classes and y.ndim == 2 and y.shape[1] > 1:
+            help = "give each row's label; for one-hot rows, that is np.array(net.classes)[y.argmax(axis=1)]"
+            raise error("input-size", f"y has {y.shape[1]:,} columns, but a model with classes has one target", help)
+        y = y.reshape(-1, 1) if len(wanted) == 1 and y.ndim < 2 else y
+    return RowReader((), target_columns(net, wanted)).read(y)

@@ -79,12 +79,13 @@ class Job:
             raise error("no-rows", "this model has no examples", "name a table to evaluate", file=model)
         return self._run_cells(example_cells(self.net), {}, model, "example", output)
 
-    def run_row(self, text: str, output: str) -> Report:
-        """Evaluate one row from the command line."""
+    def run_typed(self, texts: Sequence[str], output: str) -> Report:
+        """Evaluate rows from the command line."""
+        reader = self.net.reader
         with in_file("--input"):
-            row = parse_row(self.net.inputs, text)
-            cells = self.net.reader.read(row)
-        return self._run_cells(cells[None], self.net.reader.rules.unlisted_in(row), "--input", "row", output)
+            rows = [parse_row(self.net.inputs, text) for text in texts]
+            reader.check(cells := reader.unchecked(rows))
+        return self._run_cells(cells, reader.rules.unlisted_in(rows), "--input", "row", output)
 
     def _run_cells(self, cells: Array, unlisted: Mapping[int, Mask], name: str, unit: str, output: str) -> Report:
         net, places = self.net, range(1, len(cells) + 1)
@@ -102,9 +103,7 @@ class Job:
 
     def _write(self, blocks: Iterator[Rows], output: str, report: Report, tables: int = 1) -> None:
         builder = self._builder()
-        # A trace holds every neuron of every row in the block.
-        step = batch_rows(sum(self.net.topology[1:]) if self.trace else len(builder.names))
-        step = max(step, min(2**10, 8 * step))  # A frame costs time for each of its columns, however short.
+        step = _rows_per_part(sum(self.net.topology[1:]) if self.trace else len(builder.names))
         with self._writer(output) as writer:
             first = next(blocks)
             run = self.net.evaluator().for_table(tables * first.table_size)
@@ -148,6 +147,11 @@ class Job:
                 yield CsvWriter(stream, "," if self.format == "csv" else "\t", self.verbatim)
             else:
                 yield (JsonLinesWriter if self.format == "jsonl" else PuzzleWriter)(stream)
+
+
+def _rows_per_part(columns: int) -> int:
+    """Few enough that a part's text stays in the cache. Wide parts get more, as each column costs time of its own."""
+    return max(batch_rows(4 * columns), min(2**10, 8 * batch_rows(columns)))
 
 
 def _raw(column: Input, cells: Array) -> pl.Series:

@@ -197,3 +197,12 @@ def test_a_label_with_an_equals_sign_is_a_value():
 def test_values_in_place_of_a_table_lead_to_input(models, values, hint):
     result = run("eval", models["ab"], *values.split())
     assert (result.exit_code, f"--input {hint}" in result.stderr) == (2, True)
+
+
+def test_each_input_option_is_a_row(models):
+    assert run("eval", models["ab"], "--input", "1,2", "--input", "b=4,a=3").stdout == "y\n21.0\n43.0\n"
+    assert "row 2, input 'b'" in run("eval", models["ab"], "--input", "1,2", "--input", "3,x").stderr
+
+
+def test_a_typed_row_takes_no_table_options(models):
+    assert run("eval", models["ab"], "--input", "0,5", "--decimal", ",").exit_code == 2

@@ -287,3 +287,18 @@ def test_a_sheets_errors_and_uncomputed_formulas_are_not_missing_values(refusal)
     message = refusal(xlsx([], ["a", "b"], [1, 2], [1, "#DIV/0!"]), model="optional")
     assert message.startswith("in:4: error[bad-value]: column 'b': '#DIV/0!'")
     assert "never computed" in refusal(xlsx(["a", "b"], [1, "=1+1"]), model="optional")
+
+
+def test_parts_without_a_value_in_a_kept_column(models):
+    Path("parts").mkdir()
+    for number, name in enumerate([None, "x", None]):
+        pl.DataFrame({"a": [1], "b": [number], "name": [name]}).write_parquet(f"parts/{number}.parquet")
+    assert run("eval", models["ab"], "parts", "--keep", "name", "-o", "out.parquet").exit_code == 0
+    assert pl.read_parquet("out.parquet").rows() == [(None, 1), ("x", 11), (None, 21)]
+
+
+def test_json_with_keys_left_out_takes_the_quick_route(outputs, monkeypatch):
+    rows = '{"a":1,"b":2}\n{"b":3}\n{"a":4}\n'
+    assert outputs(rows + '{"a":5,"a":6}\n', "--on-error", "empty", model="optional") == [21, 37, 84, None]
+    monkeypatch.delattr("nnspec.tables.read.json_rows.JsonTable._line_by_line")
+    assert outputs(rows, model="optional") == [21, 37, 84]

@@ -113,3 +113,12 @@ def test_a_number_that_is_no_label_is_never_used_as_a_position(cell):
 def test_the_callers_array_is_left_as_it_was():
     rows = np.array([[0.5, 7.0]])
     assert (with_labels([5, 7, 9])(rows).tolist(), rows.tolist()) == ([[20.5]], [[0.5, 7]])
+
+
+def test_unknown_stands_in_only_for_labels_that_are_not_listed():
+    column = Input("c", categories=["EU", "7", "gap", "other"], missing="gap", unknown="other")
+    net = Network([Layer([[1, 2, 3, 4]], [0], "identity")], inputs=[column])
+    assert net([[b"EU"], [7.0], [pd.NaT], [b"US"], [7.5]]).ravel().tolist() == [1, 2, 3, 4, 4]
+    assert net(np.array([[b"EU"], [b"7"]])).ravel().tolist() == [1, 2]
+    with pytest.raises(NnspecError, match="not one of the input's categories"):
+        net([[object()]])

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from markdown_it import MarkdownIt
 from sklearn import metrics
@@ -137,7 +139,7 @@ def test_what_cannot_be_scored():
     assert "the column's number" in scored(SUM, "1,2,3\n", "--target", "label").stderr
     assert "no-rows" in scored(SUM, "x1,x2,t\n", "--target", "t").stderr
     assert "once for each" in scored(random_network((1, 2)), "1,2,3\n", "--target", "p", "q").stderr
-    with pytest.raises(NnspecError, match="2 rows, but 1 answer"):
+    with pytest.raises(NnspecError, match="2 rows, but y has 1"):
         nnspec.score(SUM, [[1, 2], [3, 4]], [1])
     with pytest.raises(NnspecError, match="row 2, target 'y'"):
         nnspec.score(TWO, [[1, 2], [3, 4]], ["no", None])
@@ -163,3 +165,29 @@ def test_labels_stay_text_in_markdown():
 def test_many_classes_give_the_commonest_mistakes():
     net = Network([Layer(np.arange(30.0)[:, None], None, "identity")], classes=range(30))
     assert scored(net, "x1,t\n1,4\n1,4\n1,29\n", "--target", "t").stdout.endswith("rows\n4     29            2\n")
+
+
+PAIR = Network([Layer(np.eye(2), [0, 0], "identity")], inputs=["a", "b"], outputs=["p", "q"])
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("names", [("q", "p"), ("Q", "P"), ("q", "other")])
+def test_answers_in_python_go_to_the_outputs_that_they_name(frame, names):
+    answers = frame(dict(zip(names, [[2, 5], [1, 4]], strict=True)))
+    assert nnspec.score(PAIR, [[1, 2], [3, 5]], answers).max_error.tolist() == [1, 0]
+
+
+def test_one_row_of_answers_goes_by_name():
+    assert nnspec.score(PAIR, [1, 2], pd.Series({"q": 2, "p": 4})).max_error.tolist() == [3, 0]
+
+
+def test_targets_that_go_by_position_are_said():
+    said = "by position: 'v' for 'p', 'u' for 'q'"
+    assert said in scored(PAIR, "a,b,u,v\n1,2,2,1\n", "--target", "v", "--target", "u").stderr
+    with pytest.warns(UserWarning, match=said):
+        nnspec.score(PAIR, [[1, 2]], {"v": [1], "u": [2]})
+
+
+def test_columns_of_zeros_make_no_total_row():
+    result = scored(SUM, "kind,x1,x2,t\ntheft,0,0,3\nfire,0,0,4\nTotal loss,0,0,9\n", "--target", "t")
+    assert (result.stdout.split("\n")[0], result.stderr) == ("3 rows", "")

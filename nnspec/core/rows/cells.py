@@ -38,20 +38,25 @@ class CellRules:
 
     def read(self, index: int, value: object) -> float | None:
         """One column's cell for a value, or None if it is no value. The caller parses numbers written as text."""
+        if isinstance(value, bytes):  # As ARFF and HDF5 readers give labels.
+            value = value.decode(errors="replace")
         categories = self.categories.get(index)
         if categories and value is not None and (position := categories.position(value)) is not None:
             return position
         if is_missing(value):
             return math.nan
-        return self.columns[index].position(self.columns[index].unknown) if categories else _number(value)
+        if not categories:
+            return _number(value)
+        could_be_label = isinstance(value, str | Real | Decimal | np.bool_)
+        return self.columns[index].position(self.columns[index].unknown) if could_be_label else None
 
     def is_unlisted(self, index: int, value: object) -> bool:
         """Whether `unknown` stands in for a value."""
         has_stand_in = self.columns[index].unknown is not None
         return has_stand_in and not is_missing(value) and self.categories[index].position(value) is None
 
-    def unlisted_in(self, row: Sequence[object]) -> dict[int, Mask]:
-        return {index: np.array([self.is_unlisted(index, row[index])]) for index in self.categories}
+    def unlisted_in(self, rows: Sequence[Sequence[object]]) -> dict[int, Mask]:
+        return {index: np.array([self.is_unlisted(index, row[index]) for row in rows]) for index in self.categories}
 
     def wrong(self, cells: Array) -> Mask:
         """Which cells of these rows their columns cannot take."""
@@ -84,7 +89,7 @@ def is_missing(value: object) -> bool:
     if isinstance(value, str):
         # Python writes None. In any other letter case it is more likely a label.
         return fold(value) in _MISSING_WORDS or value.strip() == "None"
-    is_marker = type(value).__name__ in ("NAType", "MaskedConstant")
+    is_marker = type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
     return value is None or is_marker or (isinstance(value, Real) and value != value)
 
 

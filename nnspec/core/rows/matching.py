@@ -47,6 +47,8 @@ class Categories:
         text = str(cell)
         if len(found := self._names.find(text)) == 1:
             return found[0]
+        if isinstance(cell, float) and cell.is_integer():  # pandas makes floats of a column of integers with a gap.
+            return self.position(int(cell))
         if fold(text) in BOOLEANS:
             return self._integers.get(BOOLEANS[fold(text)])
         try:

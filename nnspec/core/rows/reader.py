@@ -190,16 +190,12 @@ class _Picker:
 
     def columns(self, x: Any) -> list[Any] | None:
         """The inputs' columns from a mapping, a data frame, an Arrow table, a structured array or a labelled row."""
-        kind: Any = getattr(x, "dtype", None)
-        if isinstance(kind, np.dtype) and kind.names:
-            return self._pick(x, kind.names)
         if isinstance(x, tuple) and hasattr(x, "_asdict"):
             x = x._asdict()
-        elif type(kind).__name__ == "Struct":  # A polars series of rows.
+        elif type(getattr(x, "dtype", None)).__name__ == "Struct":  # A polars series of rows.
             x = x.struct.unnest()
-        header = list(x.keys() if hasattr(x, "keys") else getattr(x, "column_names", getattr(x, "columns", ())))
-        unnamed = header == list(range(len(header))) and not isinstance(x, Mapping)
-        return None if unnamed else self._pick(x, header)
+        header = column_names(x)
+        return None if header is None else self._pick(x, header)
 
     def notes(self) -> list[str]:
         return self._matcher.take_notes() if self._matcher else []
@@ -209,6 +205,15 @@ class _Picker:
             self._matcher = self._matcher or ColumnMatcher(self._inputs)
             self._header, self._keys = header, [header[at] for at in self._matcher.match(list(map(str, header)))]
         return [x[key] for key in self._keys]
+
+
+def column_names(x: Any) -> list[Any] | None:
+    """None for what has no names, or only pandas' 0, 1, 2."""
+    kind: Any = getattr(x, "dtype", None)
+    if isinstance(kind, np.dtype) and kind.names:
+        return list(kind.names)
+    names = list(x.keys() if hasattr(x, "keys") else getattr(x, "column_names", getattr(x, "columns", ())))
+    return None if names == list(range(len(names))) and not isinstance(x, Mapping) else names
 
 
 def _unmasked(x: Any) -> Any:

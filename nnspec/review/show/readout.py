@@ -33,5 +33,5 @@ def read_out(net: Network, row: list[Cell]) -> Readout:
     given = tuple(cell for column, cell in raw for _ in range(column.width))
     winner = int(net.class_indices(outputs)) if net.classes else None
     unusual = UnusualRows(net.reader.rules)
-    unusual.add(cells[None], net.reader.rules.unlisted_in(row), "row", [1])
+    unusual.add(cells[None], net.reader.rules.unlisted_in([row]), "row", [1])
     return Readout(given, inputs, net.trace(row), outputs, winner, unusual.notes())

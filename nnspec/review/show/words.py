@@ -35,13 +35,9 @@ def span(values: Array) -> str:
 
 def raw(cell: Cell) -> str:
     """A value as the user or the model gave it, with all its digits."""
-    return (
-        "missing"
-        if cell is None
-        else label_text(cell).removesuffix(".0")
-        if isinstance(cell, float)
-        else label_text(cell)
-    )
+    if cell is None:
+        return "missing"
+    return label_text(cell).removesuffix(".0") if isinstance(cell, float) else label_text(cell)
 
 
 def activations(layer: Layer) -> list[str]:

@@ -1,6 +1,6 @@
 """JSON Lines, with an object or an array on each line, and one JSON array of those, which is first cut into lines.
 
-Polars reads a block of flat objects that all have the same keys. It passes over a repeated or misspelt key without a
+Polars reads a block of flat objects whose keys are all known. It passes over a repeated or misspelt key without a
 word and knows no line numbers, so any other block is read line by line.
 """
 
@@ -77,7 +77,7 @@ class JsonTable:
 
     def _regular(self, selection: Selection, lines: int) -> Batch | None:
         data, header = self._text.block, self.header
-        if header is None or occurrences(data, "{") != lines or _keys(data) != lines * len(header):
+        if header is None or occurrences(data, "{") != lines:
             return None
         schema: dict[str, Any] = dict.fromkeys(header, pl.String)
         numeric = {header[at] for at, c in zip(selection.columns, self._columns, strict=True) if not c.categories}
@@ -86,9 +86,10 @@ class JsonTable:
             frame = pl.read_ndjson(data, schema=schema)
         except POLARS_FAILURES:
             return None
-        # With the count of keys right, and each key in each row, no row has a key twice. An absent key gives a null.
-        nulls = sum(column.null_count() for column in frame)
-        if frame.height != lines or (nulls and nulls != len(_NULL.findall(data))):
+        # No key is unknown or repeated if each one gave a value, or if all rows have all keys and spell out each null.
+        keys, cells, nulls = _keys(data), lines * len(header), sum(column.null_count() for column in frame)
+        is_accounted_for = keys == cells - nulls or (keys == cells and nulls == len(_NULL.findall(data)))
+        if frame.height != lines or not is_accounted_for:
             return None
         kept = [_source_text(data, header[at]) for at in selection.kept]
         if any(len(column) != lines or column.null_count() for column in kept):

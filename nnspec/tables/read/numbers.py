@@ -48,7 +48,7 @@ def advice(cell: str, decimal: str) -> str | None:
         return f"{read_with}; if all of it has a decimal {_MARK_NAMES[other]}, add --decimal {other}"
     if re.match(_grouped(OTHER_MARK[decimal]), cell):
         return f"if this has thousands separators, add --decimal {OTHER_MARK[decimal]}"
-    if cell.startswith("{"):
+    if cell.startswith(("{", "[")):
         return "JSON needs an object for each row, as pandas writes with orient='records'"
     if cell.startswith("#"):
         return "if this is a spreadsheet's error, correct its formula or widen its column"

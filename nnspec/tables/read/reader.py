@@ -40,7 +40,12 @@ from nnspec.tables.read.xlsx import SheetTable
 Progress = Callable[[int, float | None], None]
 """Told the rows read so far, and what share of all they are, if that is known."""
 # A format is known by its first bytes, so that a pipe or a misnamed file reads like any other.
-_FORMATS = {PARQUET_START: ParquetTable, rb"\x93NUMPY": NpyTable, ZIP: SheetTable, JSON_START: JsonTable}
+_FORMATS: dict[bytes, Callable[[Stream, Request], Table]] = {
+    PARQUET_START: ParquetTable,
+    rb"\x93NUMPY": NpyTable,
+    ZIP: SheetTable,
+    JSON_START: JsonTable,
+}
 _UNREADABLE = {
     rb"\xd0\xcf\x11\xe0": "an .xls or encrypted workbook",
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b|Rar!\x1a|(?s:.{257})ustar[ \0]": "an archive",
@@ -212,11 +217,11 @@ def _table(name: str, stream: Stream, request: Request) -> Table:
         if re.match(start, stream.head):
             readable = "tables are text, JSON, Parquet, .npy or .xlsx, alone or in .gz, .bz2, .xz, .zst or .zip"
             raise error("unsupported", f"this is {kind} that nnspec does not read", readable)
-    text = JsonTable if re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name.lower()) else DelimitedTable
-    table: Table = next((kind for start, kind in _FORMATS.items() if re.match(start, stream.head)), text)(
-        stream, request
-    )
-    return table
+    for start, table in _FORMATS.items():
+        if re.match(start, stream.head):
+            return table(stream, request)
+    is_json = re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name.lower())
+    return JsonTable(stream, request) if is_json else DelimitedTable(stream, request)
 
 
 def _encoding_note(stream: Stream) -> str:

@@ -32,6 +32,7 @@ class Totals:
             sums = cells[:-1].sum(axis=0)
             self._sums += sums if np.isfinite(sums).all() else cells[:-1].sum(axis=0, where=np.isfinite(cells[:-1]))
             filled = np.isfinite(cells[-1]) & self._numeric
-            matches = np.isclose(cells[-1], self._sums, _ROUNDING, 1e-9)[filled]
+            telling = filled & ((cells[-1] != 0) | (self._sums != 0))  # In a column of zeros, any row is the sum.
+            matches = np.isclose(cells[-1], self._sums, _ROUNDING, 1e-9)[telling]
             self._sums[filled] += cells[-1, filled]
         return bool(matches.any()) and matches.mean() >= 0.5 and any(map(_LABEL.fullmatch, last_row()))

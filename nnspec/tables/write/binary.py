@@ -48,16 +48,19 @@ class ParquetWriter:
         return Encoded(frame.write_ipc(None).getvalue(), schema=frame.schema)
 
     def write(self, block: Encoded) -> None:
-        self._schema = self._schema or block.schema
         for name, kind in block.schema.items():
-            if kind != self._schema[name]:
+            if self._schema.get(name, pl.Null) == pl.Null:  # Where a part has no value in a column, that has no type.
+                self._schema[name] = kind
+            elif kind not in (self._schema[name], pl.Null):
                 kinds = f"{self._schema[name]} in one input and {kind} in another"
                 raise error("mismatch", f"the kept column {quote(name)} is {kinds}", "write to a folder, or as csv")
         self._sizes.append(self._spool.write(block.data))
 
     def finish(self) -> None:
         def blocks(*_: Any) -> Iterator[pl.DataFrame]:
-            return (pl.read_ipc(io.BytesIO(self._spool.read(size))) for size in self._sizes)
+            for size in self._sizes:
+                frame = pl.read_ipc(io.BytesIO(self._spool.read(size)))
+                yield frame if frame.schema == self._schema else frame.cast(self._schema)
 
         self._spool.seek(0)
         sink: Any = _Sink(self._stream)
