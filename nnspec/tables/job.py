@@ -84,7 +84,7 @@ class Job:
         reader = self.net.reader
         with in_file("--input"):
             rows = [parse_row(self.net.inputs, text) for text in texts]
-            reader.check(cells := reader.unchecked(rows))
+            cells = reader.read(rows)
         return self._run_cells(cells, reader.rules.unlisted_in(rows), "--input", "row", output)
 
     def _run_cells(self, cells: Array, unlisted: Mapping[int, Mask], name: str, unit: str, output: str) -> Report:

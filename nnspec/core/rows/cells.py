@@ -31,7 +31,7 @@ class CellRules:
         self.categories = {i: Categories(column.categories) for i, column in enumerate(columns) if column.categories}
         self._inputs = len(inputs)
         self._required = np.array([column.missing is None for column in columns])
-        self._transformed = [index for index, column in enumerate(columns) if column.transform]
+        self.transformed = [index for index, column in enumerate(columns) if column.transform]
 
     def role(self, index: int) -> str:
         return "input" if index < self._inputs else "target"
@@ -63,7 +63,7 @@ class CellRules:
         wrong = ~np.isfinite(cells)
         if wrong.any():
             wrong &= np.isinf(cells) | self._required
-        for index in self._transformed:
+        for index in self.transformed:
             wrong[:, index] |= self.columns[index].outside_transform(cells[:, index])
         return wrong
 

@@ -38,7 +38,7 @@ class RowReader:
     def read(self, x: Any) -> Array:
         """Checked cells for a row or rows: lists, arrays, or anything with named columns."""
         cells = self.unchecked(x)
-        if not all_finite(cells):
+        if self.rules.transformed or not all_finite(cells):
             self.check(cells)
         return cells
 
