@@ -432,6 +432,12 @@ def test_outputs_that_cannot_be_chosen(name, words):
         read(source_of(POLICY), [name])
 
 
+@pytest.mark.parametrize(("tested", "outputs"), [("h", 4), ("y", 4), ("g", 5)])
+def test_a_decision_is_left_out_only_if_the_scores_give_it(tested, outputs):
+    nodes = f"y = Sigmoid(h) g = MatMul(x, w3x1) d = Greater({tested}, $0.5)"
+    assert len(imported(graph(DENSE + nodes, outputs="float[] y, bool[] d")).network.outputs) == outputs
+
+
 def test_a_refusal_names_the_outputs_that_can_be_read():
     found = refusal(graph(DENSE + "s = Sin(h) y = Mul(h, s)", outputs="float[] y, float[] h"))
     assert found.help == "choose outputs with `convert --graph-output NAME`; alone, nnspec can read 'h'"

@@ -1,7 +1,7 @@
 """Arithmetic on values, which notices when a small branch spells one function.
 
-`gates`, `norms` and `choices` hold the larger patterns. What matches none is recorded as it is. It is refused only if an
-output needs it and no later node explains it.
+`gates`, `norms` and `choices` hold the larger patterns. What matches none is recorded as it is. It is refused only if
+an output needs it and no later node explains it.
 """
 
 from __future__ import annotations

@@ -20,6 +20,7 @@ _ELEMENTWISE = (
     "Relu", "Sigmoid", "Sin", "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
 )  # fmt: skip
 _NO_LARGER = ("LabelEncoder", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "Softmax", "Trilu")
+FOLD = "export the model with constant folding"
 
 
 def _evaluate(node: Node) -> Any:
@@ -67,7 +68,7 @@ def _range(node: Node) -> Any:
 def cast(node: Node) -> Tensor:
     to = helper.tensor_dtype_to_np_dtype(cast_type(node))
     if to.kind in "Oc" and to != node.data.dtype:
-        raise Unfit("casts to text or to complex numbers")
+        raise Unfit("casts to text or to complex numbers", FOLD)
     node.budget.require(node.data.shape, symbolic=False, itemsize=to.itemsize)
     return node.data.astype(to)
 
@@ -82,7 +83,7 @@ def cast_type(node: Node) -> int:
 def _matmul(node: Node) -> Any:
     a, b = map(np.asarray, node.inputs)
     if max(a.ndim, b.ndim) > 2 or "O" in (a.dtype.kind, b.dtype.kind):
-        raise Unfit("multiplies constants that are not matrices")
+        raise Unfit("multiplies constants that are not matrices", FOLD)
     node.require([a.size, *b.shape[1:]])
     rows = a.reshape(*a.shape, *[1] * (b.ndim - 1))
     return (rows * b).sum(axis=a.ndim - 1)  # Unlike BLAS, this adds in one order on every machine.

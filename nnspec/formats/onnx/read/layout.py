@@ -94,7 +94,8 @@ def _scatter(node: Node) -> Tensor:
         x
     ):  # Such as a tensor of zeros. The rows are where the new values put them.
         node.require([x.size, x.ndim])
-        rows = next((index for index in list(np.indices(x.shape)) if equal(index[where], new["row"])), None)
+        along: Any = np.indices(x.shape)
+        rows = next((index for index in along if equal(index[where], new["row"])), None)
         if rows is None:
             raise Unfit(UNLIKE_ROWS, ONE_ROW)
         x = as_symbolic(node, x, symbols(np.array(new["place"].flat[0]), rows, type_of(new)))

@@ -56,44 +56,71 @@ def by_row(tensor: Tensor, rows: int) -> tuple[int, Tensor] | None:
 
 def find_results(trace: Trace, outputs: Sequence[str], chosen: bool) -> Results:
     """If the user has not `chosen` the outputs, those that a network has no use for are left out."""
-    values = {name: _value(trace, name) for name in outputs if is_symbolic(trace.tensors[name])}
-    kinds = {name: {part.kind for part in trace.values.holding(value.places)} for name, value in values.items()}
-    left_out = {name: "constant" for name in outputs if kinds.get(name, {"constant"}) == {"constant"}}
-    if chosen and left_out:
-        raise error("unsupported", f"the output {listing(list(left_out))} is constant", "choose other outputs")
-    if not chosen:
-        left_out |= {name: "a copy of an input" for name in values if kinds[name] == {"input"}}
-    taken = {name: value for name, value in values.items() if name not in left_out}
-    if not taken:
-        raise error("unsupported", "no output of the graph is computed from its input", "check what was exported")
-    labels = {name: value for name, value in taken.items() if kinds[name] == {"winner"}}
-    scores = {name: value for name, value in taken.items() if name not in labels}
-    decisions = {name: value for name, value in scores.items() if type_of(trace.tensors[name]) not in FLOATS}
-    if len(decisions) == len(scores) or (chosen and not trace.classes):
-        decisions = {}
+    scores, labels, left_out = _sorted_outputs(trace, outputs, chosen)
+    numbers = [value for name, value in scores.items() if type_of(trace.tensors[name]) in FLOATS]
+    decisions = {
+        name: value
+        for name, value in scores.items()
+        if value not in numbers and _follows_from(value, numbers) and (trace.classes or not chosen)
+    }
     left_out |= dict.fromkeys(decisions, "decisions, which follow from the scores")
-    parts = {value: name for name, value in reversed(scores.items()) if name not in decisions}
-    parts = {value: parts[value] for value in scores.values() if value in parts}
-    if not parts and (len(set(labels.values())) > 1 or next(iter(labels.values())).width > 1):
-        advice = "export the scores in place of the labels"
-        raise error("unsupported", f"{listing(list(labels))} holds several labels, and a model picks one class", advice)
-    joined = [value.places for value in parts] or [next(iter(labels.values())).source.places]
-    value = trace.values.pick(np.concatenate(joined))
+    parts: dict[Value, str] = {}
+    for name in (name for name in scores if name not in decisions):
+        parts.setdefault(scores[name], name)
+    value = trace.values.pick(np.concatenate([part.places for part in parts])) if parts else _scores_behind(labels)
     if len(parts) == 1 and any(decision.width > 1 for decision in decisions.values()):
-        return Results((positive_half(value) or [value])[0], {}, left_out)  # Each label is decided alone, so none wins.
+        half = positive_half(value)  # Each label is decided alone, so none wins.
+        return Results(half[0] if half else value, {}, left_out)
     winners = [label for label in labels.values() if label.width == 1 and _order(label, value)]
-    if len(winners) < len(labels) and len(parts) == 1:
-        name = next(name for name, label in labels.items() if label not in winners)
-        raise refusal(
-            f"the output {quote(name)}",
-            "picks a class from other values than the graph's other output",
-            "take only one of the two",
-        )
-    left_out |= {name: "a label" for name, label in labels.items() if label not in winners}
+    for name in (name for name, label in labels.items() if label not in winners):
+        if len(parts) == 1:
+            reason = "picks a class from other values than the graph's other output"
+            raise refusal(f"the output {quote(name)}", reason, "take only one of the two")
+        left_out[name] = "a label"
     if winners or trace.classes:
         return Results(*_classifier(value, winners, trace.classes), left_out)
     names = [name if part.width == 1 else f"{name}_{i + 1}" for part, name in parts.items() for i in range(part.width)]
     return Results(value, {"output_names": names} if len(parts) > 1 else {}, left_out)
+
+
+def _sorted_outputs(
+    trace: Trace, outputs: Sequence[str], chosen: bool
+) -> tuple[dict[str, Value], dict[str, Value], dict[str, str]]:
+    """By name: the scores, the labels, and why the others are left out."""
+    scores, labels, left_out = {}, {}, {}
+    for name in outputs:
+        value = _value(trace, name) if is_symbolic(trace.tensors[name]) else None
+        kinds = {part.kind for part in trace.values.holding(value.places)} if value else set()
+        if not value or kinds == {"constant"}:
+            if chosen:
+                raise refusal(f"the output {quote(name)}", "is constant", "choose other outputs")
+            left_out[name] = "constant"
+        elif kinds == {"input"} and not chosen:
+            left_out[name] = "a copy of an input"
+        elif kinds == {"winner"}:
+            labels[name] = value
+        else:
+            scores[name] = value
+    if not scores and not labels:
+        raise error("unsupported", "no output of the graph is computed from its input", "check what was exported")
+    return scores, labels, left_out
+
+
+def _follows_from(decision: Value, scores: list[Value]) -> bool:
+    """Whether a value only compares scores, or the sums behind probabilities, with a threshold."""
+    step = decision.source if decision.kind == "look_up" else decision
+    if step.kind != "step" or not scores:
+        return False
+    known = [*scores, *(score.source for score in scores if score.kind == "sigmoid")]
+    return bool(np.isin(step.source.places, np.concatenate([value.places for value in known])).all())
+
+
+def _scores_behind(labels: dict[str, Value]) -> Value:
+    first, *others = set(labels.values())
+    if others or first.width > 1:
+        message = f"{listing(list(labels))} holds several labels, and a model picks one class"
+        raise error("unsupported", message, "export the scores in place of the labels")
+    return first.source
 
 
 def _value(trace: Trace, name: str) -> Value:

@@ -26,7 +26,6 @@ _ON_INTEGERS = {
     "LinearRegressor", "Mul", "Not", "Or", "Scaler", "Sub", "Where",
 }  # fmt: skip
 """The operators that treat integers as they do floats."""
-_FOLD = "export the model with constant folding"
 RANDOM = ("Random", "Multinomial", "Bernoulli")
 DETERMINISTIC = "export the deterministic form of the model, such as a policy's mean action"
 _FAMILIES = (
@@ -133,7 +132,7 @@ def _operator(node: Node) -> Operator:
         return layout.OPERATORS[node.op]
     operators = _SYMBOLIC if any(symbolic) else constants.OPERATORS
     if node.op not in operators:
-        raise _unknown(node.proto) if any(symbolic) else Unfit("is not worked out on constants", _FOLD)
+        raise _unknown(node.proto) if any(symbolic) else Unfit("is not worked out on constants", constants.FOLD)
     for type in set() if node.op in _ON_LABELS else {type_of(t) for t in node.inputs if is_symbolic(t)}:
         if type == TRUNCATED and (node.op != "Add" or all(symbolic)):  # A category's code may be shifted.
             raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding", OUTSIDE)
