@@ -19,7 +19,7 @@ SETTLED = -np.inf
 _MEMORY_VALUES = 2**24
 """Of all the boxes that wait."""
 _BATCH_VALUES = 2**20
-_BATCH_WORK = 0.02 * SECOND
+_BATCH_WORK = 0.07 * SECOND
 _HOPELESS_WORK = 0.5 * SECOND
 """Once no proof is possible, the search for a refutation may go on for so long."""
 

@@ -25,7 +25,7 @@ from nnspec.proofs.domain import CHOICE, Choice, Domain, Span
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
 
-_WORK, _QUICK_WORK, _GOAL_WORK = 1.5 * SECOND, 0.25 * SECOND, 10 * SECOND
+_WORK, _QUICK_WORK, _GOAL_WORK = 1.8 * SECOND, 0.25 * SECOND, 10 * SECOND
 _MOST_RARE_NEURONS = 32
 
 
@@ -143,22 +143,19 @@ class _Difference(Extremes):
         super().__init__(domain, graph, step, effort)
         self._goal = goal
 
-    @property
-    def _largest(self) -> Array:
-        return np.asarray(self.reached.reshape(2, -1).max(axis=0, initial=0.0))
-
-    def targets(self) -> tuple[Array, Array]:
-        """An output that moves far less than another is worth less work."""
-        largest = np.tile(self._largest, 2)
-        units = largest + 0.1 * largest.max() + self.noise
-        if self._goal is None:
-            return largest + 0.01 * units + self.noise, units
-        self.is_over = bool(largest.max() > self._goal)
-        return np.full_like(units, self._goal), np.full_like(units, units.max())
+    def excess(self, limits: Array) -> Array:
+        """The bound on all outputs comes first. Each one's own counts for a fifth."""
+        own = np.tile(self.reached.reshape(2, -1).max(axis=0, initial=0.0), 2)
+        largest, noise = own.max(), self.noise
+        if self._goal is not None:
+            self.is_over = bool(largest > self._goal)
+            return limits - self._goal
+        overall, each = (limits - largest - noise) / (largest + noise), (limits - own - noise) / (own + largest / 50 + noise)
+        return np.asarray(np.maximum(overall - 0.01, (each - 0.01) / 5))
 
     def look(self, starts: Array | None, layers: Mapping[int, int], share: float) -> None:
         search = self.search
-        points = search.sample(search.affordable(int(12_000 * share), 0.12 * SECOND * share))
+        points = search.sample(search.affordable(int(20_000 * share), 0.12 * SECOND * share))
         if starts is not None and len(starts):
             points = np.concatenate([self._as_points(starts[: len(points)]), points])
         self.explore(np.concatenate([points, self._wake_rare_neurons(points, layers)]), int(20 + 30 * share))

@@ -33,7 +33,7 @@ class Extremes(Tightening):
         self.reached = np.full(2 * self.width, -np.inf)
         self.points = np.repeat(domain.low[None], 2 * self.width, axis=0)
         """Where each goal reached that."""
-        self._sizes = np.zeros(self.width)
+        self._sizes, self._next_climb = np.zeros(self.width), 0.0
         self.lacks_outputs = False
         """Whether a point was found that has no outputs."""
 
@@ -97,10 +97,10 @@ class Extremes(Tightening):
         tighten_worst(self, effort)
         return self.left[:-1]
 
-    def targets(self) -> tuple[Array, Array]:
-        """For each goal, a bound that would be good enough, and the unit in which a bound's excess over it counts."""
+    def excess(self, limits: Array) -> Array:
+        """How far each bound is from good enough, on a scale common to all goals."""
         width = np.tile(np.nan_to_num(self.reached.reshape(2, -1).sum(axis=0), posinf=0.0, neginf=0.0), 2)
-        return self.reached + _CLOSE_ENOUGH * width + self.noise, width + self.noise
+        return (limits - self.reached - self.noise) / (width + self.noise) - _CLOSE_ENOUGH
 
     @property
     def noise(self) -> Array:
@@ -108,8 +108,7 @@ class Extremes(Tightening):
         return np.tile(1e3 * self.plan.rounding * self._sizes + 1e-90, 2)
 
     def _excess(self, limits: Array) -> Array:
-        targets, units = self.targets()
-        return np.asarray(np.nan_to_num((limits[:, :-1] - targets) / units, nan=np.inf))
+        return np.asarray(np.nan_to_num(self.excess(limits[:, :-1]), nan=np.inf))
 
     def urgency(self, limits: Array) -> Array:
         urgency = self._excess(limits).max(axis=1)
@@ -126,9 +125,12 @@ class Extremes(Tightening):
         coefficients = np.zeros((len(boxes), self.width))
         coefficients[rows, worst % self.width] = np.where(worst < self.width, -1.0, 1.0)
         blame, slopes = bounds.blame(self._step, coefficients, rows)
-        points, before = likely_points(self.domain, boxes, slopes, self.search.rng), self.reached.copy()
-        self._note(points)
-        improved = np.flatnonzero(self.reached > before + _CLOSE_ENOUGH * self.targets()[1])[: self.search.block]
-        if len(improved):
-            self.climb(self.points[improved], improved, 15, first_step=0.003)
+        points = likely_points(self.domain, boxes, slopes, self.search.rng)
+        # A narrow peak shows in the bounds before any sample hits it, so climb from the best points of these boxes.
+        goals = np.tile(worst, 2)
+        scores = self._note(points)[0][np.arange(len(points)), goals]
+        if effort.spent > self._next_climb:
+            before, best = effort.spent, np.argsort(self.reached[goals] - scores)[: self.search.affordable(32, 1e6)]
+            self.climb(points[best], goals[best], 12, first_step=0.01)
+            self._next_climb = effort.spent + 20 * (effort.spent - before)
         return boxes, self.domain.by_column(blame)

@@ -48,7 +48,7 @@ class Trend(Claim):
         start = np.zeros((2, *bounds.values[0].low.shape))
         start[:, :, self.domain.first_neurons[self.column]] = np.sign(own.low), np.sign(own.high)
         start = np.where(start[0] * start[1] == 0, start.sum(axis=0), start)
-        slopes = self.plan.graph.slopes(bounds.values, Interval(*start), either_way=True)[self._step][:, self.outputs]
+        slopes = bounds.graph.slopes(bounds.values, Interval(*start), either_way=True)[self._step][:, self.outputs]
         effort.spend(min(effort.spent - before, len(boxes) * self.plan.box_values * 300 + SECOND / 1000))
         wrong = -slopes.low if self._direction > 0 else slopes.high
         is_settled = ((wrong <= 0) | (boxes.limits == SETTLED)) & bounds.is_defined[:, None]

@@ -20,6 +20,7 @@ class Nonlinear(ABC):
 
     is_exact = False
     """Whether `eval` computes it without rounding."""
+    is_layer_wide = True
 
     def __init__(self, sources: Sequence[int], width: int) -> None:
         self.sources, self.width = tuple(sources), width
@@ -67,6 +68,8 @@ def level_lines(values: Interval) -> Lines:
 
 
 class Elementwise(Nonlinear):
+    is_layer_wide = False
+
     def __init__(self, source: int, width: int, curve: Curve) -> None:
         super().__init__([source], width)
         self._curve, self.is_exact = curve, curve.is_exact
@@ -103,11 +106,14 @@ class Elementwise(Nonlinear):
     def is_defined(self, *x: Interval) -> Mask:
         return np.asarray(self._curve.is_defined(x[0]).all(axis=-1))
 
+    def only(self, kept: Mask) -> Elementwise:
+        return Elementwise(self.sources[0], int(kept.sum()), self._curve)
+
 
 class Limit(Nonlinear):
     """A column's `clip`."""
 
-    is_exact = True
+    is_exact, is_layer_wide = True, False
 
     def __init__(self, source: int, lows: Array, highs: Array) -> None:
         super().__init__([source], len(lows))

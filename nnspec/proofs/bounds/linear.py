@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnspec.program.arrays import Array
-from nnspec.proofs.bounds.intervals import ROUNDING, Interval, concatenate, is_short
+from nnspec.proofs.bounds.intervals import ROUNDING, Interval, Mask, concatenate, is_short
 
 _SMALL = 1e-140
 """Products of larger numbers do not underflow."""
@@ -82,6 +82,9 @@ class Matrix(Linear):
         positive, negative = self._parts
         return _times(x[0], positive) + _times(x[0], negative)
 
+    def between(self, columns: Mask | slice, rows: Mask | slice) -> Matrix:
+        return Matrix(self.sources[0], np.ascontiguousarray(self.weights[rows][:, columns]), self._thresholds[rows])
+
     @cached_property
     def _parts(self) -> tuple[Array, Array]:
         """The magnitudes of the positive weights and of the negative ones, transposed."""
@@ -112,7 +115,7 @@ class Weighted(Linear):
 
     def __init__(self, sources: Sequence[int], weights: Array, constants: Array | None = None) -> None:
         super().__init__(sources, weights.shape[1], constants)
-        self._weights = weights
+        self._weights, self._are_ones = weights, (weights == 1).all(axis=1)
         self.cost *= len(weights)
 
     def bounds(self, *x: Interval, with_constants: bool = True) -> Interval:
@@ -125,10 +128,14 @@ class Weighted(Linear):
         return reduce(add, map(np.multiply, x, self._weights))
 
     def back(self, coefficients: Array) -> Sequence[Array]:
-        return [coefficients * weights for weights in self._weights]
+        each = zip(self._weights, self._are_ones, strict=True)
+        return [coefficients if are_ones else coefficients * weights for weights, are_ones in each]
 
     def unsigned(self, *x: Array) -> Array:
         return reduce(add, map(np.multiply, x, np.abs(self._weights)))
+
+    def only(self, kept: Mask) -> Weighted:
+        return type(self)(self.sources, self._weights[:, kept], None if self.constants is None else self.constants[kept])
 
 
 class Unordered(Weighted):
@@ -156,6 +163,9 @@ class Divide(Linear):
 
     def unsigned(self, *x: Array) -> Array:
         return x[0] / np.abs(self._divisors)
+
+    def only(self, kept: Mask) -> Divide:
+        return Divide(self.sources[0], self._divisors[kept])
 
 
 class Pick(Linear):

@@ -11,7 +11,7 @@ the step pays for it: lines are moved apart by that much times their slope, and 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ from nnspec.proofs.bounds.functions import Nonlinear, level_lines
 from nnspec.proofs.bounds.graph import Graph
 from nnspec.proofs.bounds.intervals import Interval, Mask
 from nnspec.proofs.bounds.linear import Centre, Linear, Matrix
+from nnspec.proofs.bounds.pruning import prunable_layers, prune
 from nnspec.proofs.effort import CALL, Effort
 
 Positions = NDArray[np.intp]
@@ -42,18 +43,23 @@ class Plan:
         """Among the variables in each run of `labels`, exactly one is 1. `goal` is tightened as the caller asks."""
         self.graph, self.labels, self.label_starts, self.goal = graph, labels, label_starts, goal
         self.readers: dict[int, list[int]] = {} if goal is None else {goal: []}
+        self.prunable = prunable_layers(graph)
         # Intervals are exact until values that depend on each other have been added up.
         mixings = [1 if len(labels) else 0]
         for index, step in graph.steps.items():
             mixes = isinstance(step, Matrix | Centre) or len(step.sources) > 1
             mixings.append(max(mixings[source] for source in step.sources) + mixes)
             if isinstance(step, Nonlinear):
+                # A function's last source is the one that its bounds rest on.
                 moves = graph.partners[index].moves if index in graph.partners else ()
-                for source in (*step.sources, *moves):
-                    if mixings[source] > 1 and isinstance(graph.steps.get(source), Linear):
-                        self.readers.setdefault(source, []).append(index)
+                for source in (step.sources[-1], *moves[-1:]):
+                    if isinstance(graph.steps.get(source), Linear):
+                        self.readers.setdefault(source, []).extend([index] if mixings[source] > 1 else [])
+        moves = [partner.moves[-1] for partner in graph.partners.values()]
+        self.moves = {move: graph.steps[move].sources[0] for move in moves if graph.steps[move].sources[0] in self.readers}
+        """For each move between two programs, the step of the second that it belongs to."""
         ends = np.cumsum([0, *[graph.widths[index] for index in self.readers]])
-        self.memory = {index: slice(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
+        self.memory = {index: np.arange(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
         self.remembered = int(ends[-1])
         self.rounding = graph.rounding
         self.box_values = sum(graph.widths) + sum(
@@ -85,12 +91,16 @@ class Bounds:
         """`known` has (boxes, 2, plan.remembered) bounds that hold already, and is tightened in place. Once the effort
         is spent, intervals alone must do. `wanted` says which values of the plan's goal matter.
         """
-        self._plan, self._graph, self._effort = plan, plan.graph, effort
+        self._plan, self._effort = plan, effort
+        whole = Interval(known[:, 0].min(axis=0), known[:, 1].max(axis=0))
+        layers = plan.prunable if np.isfinite(whole.magnitude).any() else []
+        self.graph, kept = prune(plan.graph, layers, {index: whole[place] for index, place in plan.memory.items()})
+        """The values of hidden steps may lack positions that are 0. Where nothing is known yet, none do."""
         self.values, self._sizes = [variables], [_size(variables.magnitude)]
         self._bands: dict[int, _Band] = {}
         self.is_defined = np.ones(len(known), bool)
         """For each box, whether every function surely has a value."""
-        for index, step in self._graph.steps.items():
+        for index, step in self.graph.steps.items():
             sources = [self.values[source] for source in step.sources]
             self.values.append(step.bounds(*sources))
             if isinstance(step, Nonlinear):
@@ -103,10 +113,15 @@ class Bounds:
                 self._sizes.append(_size(size if step.constants is None else size + np.abs(step.constants)))
                 effort.spend(len(known) * (10 * step.cost + 40 * step.width) + 60 * CALL)
             if index in plan.memory:
-                remembered = known[:, :, plan.memory[index]]
-                values = self.values[index] = self.values[index] & Interval(remembered[:, 0], remembered[:, 1])
-                self._tighten(index, wanted if index == plan.goal and wanted is not None else self._bent(index))
-                remembered[:, 0], remembered[:, 1] = values.low, values.high
+                place = plan.memory[index][kept.get(index, slice(None))]
+                self.values[index] &= Interval(known[:, 0, place], known[:, 1, place])
+                if index in plan.moves:
+                    self._tighten_move(index)
+                elif index not in plan.moves.values():
+                    self._tighten(index, wanted if index == plan.goal and wanted is not None else self._bent(index))
+        for index, place in plan.memory.items():
+            place = place[kept.get(index, slice(None))]
+            known[:, 0, place], known[:, 1, place] = self.values[index].low, self.values[index].high
 
     def highest(self, index: int, coefficients: Array, boxes: Positions) -> tuple[Array, Array]:
         """Upper bounds on coefficients[i, k] times a step's values, in boxes[i]; and their slopes in the variables."""
@@ -121,9 +136,9 @@ class Bounds:
         self, index: int, coefficients: Array, boxes: Positions, seen: Callable[[int, Array], None] | None = None
     ) -> tuple[Array, Array]:
         total = self._plan.rounding * _dot(np.abs(coefficients), self._sizes[index][boxes]) + _UNDERFLOW
-        waiting, work = {index: coefficients}, 0.0
+        waiting, work = {0: np.zeros((*total.shape, self.graph.widths[0])), index: coefficients}, 0.0
         while index := max(waiting):
-            step, own = self._graph.steps[index], waiting.pop(index)
+            step, own = self.graph.steps[index], waiting.pop(index)
             work += own.size / step.width * step.cost + 12 * CALL
             if isinstance(step, Linear):
                 shares = list(zip(step.sources, step.back(own), strict=True))
@@ -133,6 +148,8 @@ class Bounds:
                 if seen:
                     seen(index, own)
                 shares = self._through_band(index, own, boxes, total)
+                if step.is_layer_wide:  # Its lines are often level, and then nothing goes further back.
+                    shares = [(source, share) for source, share in shares if share.any()]
             for source, share in shares:
                 waiting[source] = waiting[source] + share if source in waiting else share
         self._effort.spend(work)
@@ -140,7 +157,7 @@ class Bounds:
         return np.where(np.isfinite(total), total, np.inf), waiting[0]
 
     def _through_band(self, index: int, own: Array, boxes: Positions, total: Array) -> list[tuple[int, Array]]:
-        band, source = self._bands[index], self._graph.steps[index].sources[0]
+        band, source = self._bands[index], self.graph.steps[index].sources[0]
         slope, spread, intercept, margin = band.numbers.take(boxes, axis=1)
         sizes = np.abs(own)
         total += np.vecdot(own, intercept)
@@ -149,7 +166,10 @@ class Bounds:
         sizes += own * slope
         if band.paired is None:
             return [(source, sizes)]
-        paired, partner = band.paired[boxes, None], self._graph.partners[index]
+        partner = self.graph.partners[index]
+        if band.paired.all():
+            return [(partner.moves[0], sizes), (partner.step, own)]
+        paired = band.paired[boxes, None]
         on_move = sizes * paired
         return [(source, sizes - on_move), (partner.moves[0], on_move), (partner.step, own * paired)]
 
@@ -181,21 +201,30 @@ class Bounds:
             values.low[boxes, neurons] = np.maximum(values.low[boxes, neurons], -below)
             values.high[boxes, neurons] = np.minimum(values.high[boxes, neurons], above)
 
+    def _tighten_move(self, move: int) -> None:
+        """The second program's values are the first's plus the move. That is bound enough where the move is small."""
+        ours, theirs = self.graph.steps[move].sources
+        self._tighten(move, self._bent(move))
+        moves = self.values[move]
+        values = self.values[ours] = self.values[ours] & self.values[theirs] + moves
+        self._tighten(ours, self._bent(ours) & (moves.high - moves.low > 0.01 * (values.high - values.low)))
+        self.values[move] &= values - self.values[theirs]
+
     def _chunk(self, index: int, rows_each: int) -> int:
         """A wide layer gets enough rows for its matrix product to run at full speed."""
-        widest = max(self._graph.widths[: index + 1])
+        widest = max(self.graph.widths[: index + 1])
         return max(1, max(_CHUNK_VALUES // widest, min(256, 32 * _CHUNK_VALUES // widest)) // rows_each)
 
     def _bent(self, index: int) -> Mask:
         """The values of a step that some reader has no exact line for."""
         wanted = np.zeros(self.values[index].low.shape, bool)
         for reader in self._plan.readers[index]:
-            step = self._graph.steps[reader]
+            step = self.graph.steps[reader]
             assert isinstance(step, Nonlinear)
             if index in step.sources:
                 wanted |= step.is_bent(self.values[index])
             else:  # A move, whose own sources are the two programs' values.
-                ours, theirs = self._graph.steps[index].sources
+                ours, theirs = self.graph.steps[index].sources
                 wanted |= step.is_bent(self.values[ours] | self.values[theirs])
         return wanted
 
@@ -204,14 +233,17 @@ class Bounds:
         band = self._with_room(step.lines(sources, values), step.sources[0])
         if np.isinf(band.slack).any():
             band = _tighter(band, self._with_room(level_lines(values), step.sources[0]), band.slack)
-        if not (partner := self._graph.partners.get(index)):
+        if not (partner := self.graph.partners.get(index)):
             return band
-        others = [self.values[source] for source in self._graph.steps[partner.step].sources]
+        others = [self.values[source] for source in self.graph.steps[partner.step].sources]
         spans, both = [a | b for a, b in zip(sources, others, strict=True)], values | self.values[partner.step]
         lines = step.lines_of_change(spans, [self.values[move] for move in partner.moves])
         intercepts = lines.intercepts + np.array([-2.0, 2.0])[:, None, None] * step.error(spans, both)
         change = self._with_room(Lines(lines.slopes, intercepts, lines.terms + both.magnitude), partner.moves[0])
-        return _tighter(band, change, band.slack + self._bands[partner.step].slack, is_paired=True)
+        # Where both are exact but for rounding, either will do, and having all values paired saves work.
+        rounding = 100 * self._plan.rounding * self._sizes[partner.moves[0]]
+        apart = 0.75 * (band.slack + self._bands[partner.step].slack) + rounding
+        return _tighter(band, change, apart, is_paired=True)
 
     def _with_room(self, lines: Lines, source: int) -> _Band:
         (gentle, steep), (below, above) = lines.slopes, lines.intercepts
@@ -237,30 +269,27 @@ class Bounds:
         moves = {0: (suspects[..., None] == np.arange(radius.shape[1])) * radius[:, None]}
         shares = np.zeros(suspects.shape)
         for position in range(1, max(weights, default=0) + 1):
-            step = self._graph.steps[position]
+            step = self.graph.steps[position]
             self._effort.spend(2 * suspects.size * step.cost + 10 * CALL)
             if isinstance(step, Linear):
                 moves[position] = step.forward(*[moves[source] for source in step.sources])
                 continue
             band, sizes = self._bands[position], np.abs(moves[step.sources[-1]])
-            moves[position] = self._follow(position, step, moves, boxes)
+            sums, values = self.values[step.sources[0]][boxes], self.values[position][boxes]
+            steepness = (values.high - values.low) / (sums.high - sums.low + _LEAST_SIZE)
+            falls = band.numbers[0, boxes, 0] < 0
+            moves[position] = moves[step.sources[0]] * np.fmax(steepness, 0.0)[:, None] * np.where(falls, -1, 1)[:, None]
             if position in weights:
-                sizes = sizes.sum(axis=-1, keepdims=True) if sizes.shape[-1] != step.width else sizes
+                sizes = sizes.sum(axis=-1, keepdims=True) if step.is_layer_wide else sizes
                 slack = np.abs(weights[position][:, 0]) * band.slack[boxes]
                 shares += np.nan_to_num((sizes * (slack / (sizes.sum(axis=1) + 1e-300))[:, None]).sum(axis=-1))
         blame = 1e-3 * reach
         np.put_along_axis(blame, suspects, np.take_along_axis(blame, suspects, 1) + shares, 1)
         return blame, slopes
 
-    def _follow(self, index: int, step: Nonlinear, moves: Mapping[int, Array], boxes: Positions) -> Array:
-        sums, values = self.values[step.sources[0]][boxes], self.values[index][boxes]
-        slope = np.nan_to_num((values.high - values.low) / (sums.high - sums.low), posinf=0.0)
-        own = self._bands[index].numbers[0, boxes, 0]
-        return moves[step.sources[0]] * np.where(own == 0, slope, own)[:, None]
-
 
 def _tighter(band: _Band, other: _Band, slack_to_beat: Array, is_paired: bool = False) -> _Band:
-    chosen = other.slack <= slack_to_beat if is_paired else np.isinf(slack_to_beat)
+    chosen = other.slack < slack_to_beat if is_paired else np.isinf(slack_to_beat)
     numbers, slack = np.where(chosen[:, None], other.numbers, band.numbers), np.where(chosen, other.slack, band.slack)
     return _Band(numbers, slack, chosen if is_paired else None)
 
