@@ -69,7 +69,9 @@ def beside_marabou(folder: Path) -> None:
     for instance in instances(folder)[::_EVERY]:
         network = Marabou.read_onnx(str(folder / instance["network"]))
         options = Marabou.createOptions(verbosity=0, timeoutInSeconds=_PEER_SECONDS)
-        solve = partial(network.solve, propertyFilename=str(folder / instance["property"]), verbose=False, options=options)
+        solve = partial(
+            network.solve, propertyFilename=str(folder / instance["property"]), verbose=False, options=options
+        )
         (answer, *_), theirs = timed(solve)
         pairs.append((mine := ours(folder, instance), theirs))
         remark = "" if answer == instance["answer"] else f", {answer}"
@@ -80,7 +82,9 @@ def beside_marabou(folder: Path) -> None:
 
 
 def with_weights(net: Network, change: Callable[[int, Any], Any]) -> Network:
-    return net.replace(layers=[a.replace(weights=change(n, a.weights.copy())) for n, a in enumerate(net.layers)], examples=())
+    return net.replace(
+        layers=[a.replace(weights=change(n, a.weights.copy())) for n, a in enumerate(net.layers)], examples=()
+    )
 
 
 def edits(net: Network) -> Iterator[Network]:

@@ -235,8 +235,8 @@ def _cuts(domain: Domain, low: Array, high: Array) -> tuple[Array, Array, Mask]:
     return cuts, widths, is_vast
 
 
-def likely_points(domain: Domain, boxes: Boxes, slopes: Array, rng: np.random.Generator) -> Array:
-    """Two points of each box: its middle, and the corner that these slopes in the variables favour."""
+def likely_points(domain: Domain, boxes: Boxes, slopes: Array, rng: np.random.Generator, extra: int = 0) -> Array:
+    """Each box's middle, then the corner that these slopes in the variables favour, then `extra` random points."""
     low, high = boxes.low[:, NUMBER], boxes.high[:, NUMBER]
     if domain.is_vast.any():
         cuts = _cuts(domain, low, high)[0]
@@ -244,9 +244,9 @@ def likely_points(domain: Domain, boxes: Boxes, slopes: Array, rng: np.random.Ge
             np.where(low < -1e30, np.minimum(cuts, high), low),
             np.where(high > 1e30, np.maximum(cuts, low), high),
         )
-    points = np.concatenate([boxes.low, boxes.low])
-    corners = np.where(slopes[:, domain.first_neurons] * domain.directions > 0, high, low)
-    points[:, NUMBER] = np.concatenate([domain.between(low, high, 0.5), corners])
+    shares = np.clip(rng.uniform(-0.3, 1.3, (2 + extra, *low.shape)), 0.0, 1.0)
+    shares[0], shares[1] = 0.5, slopes[:, domain.first_neurons] * domain.directions > 0
+    choices = np.broadcast_to(boxes.low[:, CHOICE], shares.shape)
     if domain.has_choices:
-        points[:, CHOICE] = rng.integers(points[:, CHOICE], np.tile(boxes.high[:, CHOICE], (2, 1)), endpoint=True)
-    return points
+        choices = rng.integers(choices, boxes.high[:, CHOICE], endpoint=True).astype(np.float64)
+    return np.stack([domain.between(low, high, shares), choices], axis=2).reshape(-1, *boxes.low.shape[1:])

@@ -150,7 +150,10 @@ class _Difference(Extremes):
         if self._goal is not None:
             self.is_over = bool(largest > self._goal)
             return limits - self._goal
-        overall, each = (limits - largest - noise) / (largest + noise), (limits - own - noise) / (own + largest / 50 + noise)
+        overall, each = (
+            (limits - largest - noise) / (largest + noise),
+            (limits - own - noise) / (own + largest / 50 + noise),
+        )
         return np.asarray(np.maximum(overall - 0.01, (each - 0.01) / 5))
 
     def look(self, starts: Array | None, layers: Mapping[int, int], share: float) -> None:
@@ -174,7 +177,8 @@ class _Difference(Extremes):
         for side, (run, edited) in enumerate(zip(runs, _edited(self.domain.nets, layers), strict=True)):
             for layer, marks in enumerate(edited):
                 values, sums = run.values[run.program.values[layer]], run.values[run.program.sums[layer]]
-                resting = np.abs(values - values[0]) <= 1e-6 * np.abs(values[0]) + 1e-9
+                usual = np.median(values[:9], axis=0)
+                resting = np.abs(values - usual) <= 1e-6 * np.abs(usual) + 1e-9
                 for neuron in np.flatnonzero(marks & (resting.mean(axis=0) > 0.97)).tolist():
                     ends = [np.argsort(sign * sums[:, neuron])[-3:] for sign in (-1.0, 1.0)]
                     suspects.append((resting[:, neuron].all(), side, run.program.sums[layer], neuron, ends))

@@ -271,7 +271,7 @@ class Domain:
             start, end = transform.apply(low[..., index]), transform.apply(high[..., index])
             warped = transform.undo(start + (end - start) * shares[..., index])
             plain[..., index] = np.where(np.isfinite(warped), warped, plain[..., index])
-        return np.clip(plain, low, high)
+        return np.clip(np.where(shares >= 1, high, np.where(shares <= 0, low, plain)), low, high)
 
     def by_column(self, scores: Array) -> Array:
         """Add up the scores of each column's variables."""

@@ -115,7 +115,7 @@ class Extremes(Tightening):
         return np.asarray(urgency if self.lacks_outputs else np.where(limits[:, -1] > 0, np.inf, urgency))
 
     def examine(self, boxes: Boxes, effort: Effort) -> tuple[Boxes, Array]:
-        wanted = (self._excess(boxes.limits) > 0).reshape(len(boxes), 2, -1).any(axis=1)
+        before, wanted = effort.spent, (self._excess(boxes.limits) > 0).reshape(len(boxes), 2, -1).any(axis=1)
         bounds = self.bounds(boxes, effort, wanted)
         values, rows = bounds.values[self._step], np.arange(len(boxes))
         boxes.limits[:] = np.minimum(boxes.limits, np.column_stack([-values.low, values.high, ~bounds.is_defined]))
@@ -125,9 +125,16 @@ class Extremes(Tightening):
         coefficients = np.zeros((len(boxes), self.width))
         coefficients[rows, worst % self.width] = np.where(worst < self.width, -1.0, 1.0)
         blame, slopes = bounds.blame(self._step, coefficients, rows)
-        points = likely_points(self.domain, boxes, slopes, self.search.rng)
-        # A narrow peak shows in the bounds before any sample hits it, so climb from the best points of these boxes.
-        goals = np.tile(worst, 2)
+        # A narrow peak shows in the bounds before any sample of the whole domain hits it, so look in these boxes.
+        extra = int(
+            min(
+                20,
+                0.08 * (effort.spent - before) / len(boxes) / self.search.point_cost,
+                self.search.block // len(boxes),
+            )
+        )
+        points = likely_points(self.domain, boxes, slopes, self.search.rng, extra)
+        goals = np.tile(worst, 2 + extra)
         scores = self._note(points)[0][np.arange(len(points)), goals]
         if effort.spent > self._next_climb:
             before, best = effort.spent, np.argsort(self.reached[goals] - scores)[: self.search.affordable(32, 1e6)]

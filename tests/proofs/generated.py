@@ -6,6 +6,7 @@ cd tests && python -m proofs.generated FIRST_SEED LAST_SEED
 import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import yaml
@@ -57,13 +58,15 @@ class Exact:
         for number, layer in enumerate(self.model["layers"], 1):
             sources = [earlier[name] for name in layer["sources"]] if "sources" in layer else [values]
             values = earlier[layer.get("name", f"hidden{number}")] = reference.run_layer(layer, sources, None, mp.mpf)
+            if any(map(mp.isnan, values)):
+                raise reference.BadRow("non-finite-output")
         return list(earlier.values())[1:]
 
     def __call__(self, row):
         """None for a row without outputs."""
         try:
             outputs = list(map(reference.unscale, reference.columns(self.model, "outputs"), self.layers(row)[-1]))
-        except (reference.BadRow, OverflowError):
+        except reference.BadRow:
             return None
         return outputs if all(map(mp.isfinite, outputs)) else None
 
@@ -252,7 +255,7 @@ def check_trend(net, exact, rng, tally):
             for row in draw_rows(rng, domain, 2):
                 line = sorted(other[index] for other in draw_rows(rng, domain, 6))
                 values = [sign * exact([*row[:index], x, *row[index + 1 :]])[output] for x in line]
-                assert all(a <= b + slack(b) for a, b in zip(values, values[1:], strict=False)), ("falsely proven", row)
+                assert all(a <= b + slack(b) for a, b in pairwise(values)), ("falsely proven", row)
         if result.verdict == "refuted":
             first, second = result.inputs
             require_inside(net, first), require_inside(net, second)
@@ -315,6 +318,8 @@ if __name__ == "__main__":
     for number in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
         try:
             check(number, tally=counts)
+        except OverflowError:
+            counts["past even mpmath's range"] += 1
         except Exception as failure:
             counts["FAILED"] += 1
             print(f"seed {number}: {failure!r}", flush=True)

@@ -135,7 +135,9 @@ class Weighted(Linear):
         return reduce(add, map(np.multiply, x, np.abs(self._weights)))
 
     def only(self, kept: Mask) -> Weighted:
-        return type(self)(self.sources, self._weights[:, kept], None if self.constants is None else self.constants[kept])
+        return type(self)(
+            self.sources, self._weights[:, kept], None if self.constants is None else self.constants[kept]
+        )
 
 
 class Unordered(Weighted):

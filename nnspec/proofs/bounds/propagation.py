@@ -11,7 +11,7 @@ the step pays for it: lines are moved apart by that much times their slope, and 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,7 +56,9 @@ class Plan:
                     if isinstance(graph.steps.get(source), Linear):
                         self.readers.setdefault(source, []).extend([index] if mixings[source] > 1 else [])
         moves = [partner.moves[-1] for partner in graph.partners.values()]
-        self.moves = {move: graph.steps[move].sources[0] for move in moves if graph.steps[move].sources[0] in self.readers}
+        self.moves = {
+            move: graph.steps[move].sources[0] for move in moves if graph.steps[move].sources[0] in self.readers
+        }
         """For each move between two programs, the step of the second that it belongs to."""
         ends = np.cumsum([0, *[graph.widths[index] for index in self.readers]])
         self.memory = {index: np.arange(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
@@ -98,6 +100,8 @@ class Bounds:
         """The values of hidden steps may lack positions that are 0. Where nothing is known yet, none do."""
         self.values, self._sizes = [variables], [_size(variables.magnitude)]
         self._bands: dict[int, _Band] = {}
+        self._own_bands: dict[int, _Band] = {}
+        """The same, but none that refers to a partner."""
         self.is_defined = np.ones(len(known), bool)
         """For each box, whether every function surely has a value."""
         for index, step in self.graph.steps.items():
@@ -105,7 +109,10 @@ class Bounds:
             self.values.append(step.bounds(*sources))
             if isinstance(step, Nonlinear):
                 self._sizes.append(_size(self.values[index].magnitude))
-                self._bands[index] = self._band(index, step)
+                self._own_bands[index] = self._band(index, step)
+                self._bands[index] = (
+                    self._paired_band(index, step) if index in plan.graph.partners else self._own_bands[index]
+                )
                 self.is_defined &= step.is_defined(*sources)
                 effort.spend(len(known) * step.box_cost + (120 if step.is_exact else 500) * CALL)
             else:
@@ -118,7 +125,10 @@ class Bounds:
                 if index in plan.moves:
                     self._tighten_move(index)
                 elif index not in plan.moves.values():
-                    self._tighten(index, wanted if index == plan.goal and wanted is not None else self._bent(index))
+                    self._tighten(index, self._bent(index), self._bands)
+        if plan.goal is not None and wanted is not None:
+            for bands in (self._bands, self._own_bands) if plan.graph.partners else (self._bands,):
+                self._tighten(plan.goal, wanted, bands)
         for index, place in plan.memory.items():
             place = place[kept.get(index, slice(None))]
             known[:, 0, place], known[:, 1, place] = self.values[index].low, self.values[index].high
@@ -127,13 +137,18 @@ class Bounds:
         """Upper bounds on coefficients[i, k] times a step's values, in boxes[i]; and their slopes in the variables."""
         rows = self._chunk(index, coefficients.shape[1])
         parts = [
-            self._back(index, coefficients[start : start + rows], boxes[start : start + rows])
+            self._back(index, coefficients[start : start + rows], boxes[start : start + rows], self._bands)
             for start in range(0, len(boxes), rows)
         ]
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def _back(
-        self, index: int, coefficients: Array, boxes: Positions, seen: Callable[[int, Array], None] | None = None
+        self,
+        index: int,
+        coefficients: Array,
+        boxes: Positions,
+        bands: Mapping[int, _Band],
+        seen: Callable[[int, Array], None] | None = None,
     ) -> tuple[Array, Array]:
         total = self._plan.rounding * _dot(np.abs(coefficients), self._sizes[index][boxes]) + _UNDERFLOW
         waiting, work = {0: np.zeros((*total.shape, self.graph.widths[0])), index: coefficients}, 0.0
@@ -147,7 +162,7 @@ class Bounds:
             else:
                 if seen:
                     seen(index, own)
-                shares = self._through_band(index, own, boxes, total)
+                shares = self._through_band(index, bands[index], own, boxes, total)
                 if step.is_layer_wide:  # Its lines are often level, and then nothing goes further back.
                     shares = [(source, share) for source, share in shares if share.any()]
             for source, share in shares:
@@ -156,8 +171,11 @@ class Bounds:
         total += self._at_best_corner(waiting[0], boxes)
         return np.where(np.isfinite(total), total, np.inf), waiting[0]
 
-    def _through_band(self, index: int, own: Array, boxes: Positions, total: Array) -> list[tuple[int, Array]]:
-        band, source = self._bands[index], self.graph.steps[index].sources[0]
+    def _through_band(
+        self, index: int, band: _Band, own: Array, boxes: Positions, total: Array
+    ) -> list[tuple[int, Array]]:
+        """Adds the lines' constants to `total`, and gives the coefficients on what they read."""
+        source = self.graph.steps[index].sources[0]
         slope, spread, intercept, margin = band.numbers.take(boxes, axis=1)
         sizes = np.abs(own)
         total += np.vecdot(own, intercept)
@@ -188,7 +206,7 @@ class Bounds:
         counts[:, self._plan.labels] = False
         return np.where(counts, variables.middle, 0.0), np.where(counts, variables.high / 2 - variables.low / 2, 0.0)
 
-    def _tighten(self, index: int, wanted: Mask) -> None:
+    def _tighten(self, index: int, wanted: Mask, bands: Mapping[int, _Band]) -> None:
         values, rows = self.values[index], self._chunk(index, 2)
         all_boxes, all_neurons = np.nonzero(wanted & np.isfinite(self._sizes[index]))
         for start in range(0, len(all_boxes), rows):
@@ -197,17 +215,19 @@ class Bounds:
             boxes, neurons = all_boxes[start : start + rows], all_neurons[start : start + rows]
             both_ways = np.zeros((len(boxes), 2, values.low.shape[1]))
             both_ways[np.arange(len(boxes)), :, neurons] = -1.0, 1.0
-            below, above = self._back(index, both_ways, boxes)[0].T
+            below, above = self._back(index, both_ways, boxes, bands)[0].T
             values.low[boxes, neurons] = np.maximum(values.low[boxes, neurons], -below)
             values.high[boxes, neurons] = np.minimum(values.high[boxes, neurons], above)
 
     def _tighten_move(self, move: int) -> None:
         """The second program's values are the first's plus the move. That is bound enough where the move is small."""
         ours, theirs = self.graph.steps[move].sources
-        self._tighten(move, self._bent(move))
+        self._tighten(move, self._bent(move), self._bands)
         moves = self.values[move]
         values = self.values[ours] = self.values[ours] & self.values[theirs] + moves
-        self._tighten(ours, self._bent(ours) & (moves.high - moves.low > 0.01 * (values.high - values.low)))
+        self._tighten(
+            ours, self._bent(ours) & (moves.high - moves.low > 0.01 * (values.high - values.low)), self._own_bands
+        )
         self.values[move] &= values - self.values[theirs]
 
     def _chunk(self, index: int, rows_each: int) -> int:
@@ -233,8 +253,12 @@ class Bounds:
         band = self._with_room(step.lines(sources, values), step.sources[0])
         if np.isinf(band.slack).any():
             band = _tighter(band, self._with_room(level_lines(values), step.sources[0]), band.slack)
-        if not (partner := self.graph.partners.get(index)):
-            return band
+        return band
+
+    def _paired_band(self, index: int, step: Nonlinear) -> _Band:
+        """For each value, lines around its difference from its partner's, if those are tighter than the two's own."""
+        sources, values = [self.values[source] for source in step.sources], self.values[index]
+        band, partner = self._own_bands[index], self.graph.partners[index]
         others = [self.values[source] for source in self.graph.steps[partner.step].sources]
         spans, both = [a | b for a, b in zip(sources, others, strict=True)], values | self.values[partner.step]
         lines = step.lines_of_change(spans, [self.values[move] for move in partner.moves])
@@ -242,7 +266,7 @@ class Bounds:
         change = self._with_room(Lines(lines.slopes, intercepts, lines.terms + both.magnitude), partner.moves[0])
         # Where both are exact but for rounding, either will do, and having all values paired saves work.
         rounding = 100 * self._plan.rounding * self._sizes[partner.moves[0]]
-        apart = 0.75 * (band.slack + self._bands[partner.step].slack) + rounding
+        apart = 0.8 * (band.slack + self._own_bands[partner.step].slack) + rounding
         return _tighter(band, change, apart, is_paired=True)
 
     def _with_room(self, lines: Lines, source: int) -> _Band:
@@ -261,7 +285,7 @@ class Bounds:
         Each neuron's slack is shared among the variables by how far they move its sum.
         """
         weights: dict[int, Array] = {}
-        slopes = self._back(index, coefficients[:, None], boxes, weights.__setitem__)[1][:, 0]
+        slopes = self._back(index, coefficients[:, None], boxes, self._bands, weights.__setitem__)[1][:, 0]
         variables = self.values[0][boxes]
         radius, slopes = np.nan_to_num(variables.high / 2 - variables.low / 2, posinf=0.0), np.nan_to_num(slopes)
         reach = np.abs(slopes) * radius
@@ -278,7 +302,9 @@ class Bounds:
             sums, values = self.values[step.sources[0]][boxes], self.values[position][boxes]
             steepness = (values.high - values.low) / (sums.high - sums.low + _LEAST_SIZE)
             falls = band.numbers[0, boxes, 0] < 0
-            moves[position] = moves[step.sources[0]] * np.fmax(steepness, 0.0)[:, None] * np.where(falls, -1, 1)[:, None]
+            moves[position] = (
+                moves[step.sources[0]] * np.fmax(steepness, 0.0)[:, None] * np.where(falls, -1, 1)[:, None]
+            )
             if position in weights:
                 sizes = sizes.sum(axis=-1, keepdims=True) if step.is_layer_wide else sizes
                 slack = np.abs(weights[position][:, 0]) * band.slack[boxes]

@@ -22,7 +22,9 @@ def prunable_layers(graph: Graph) -> list[tuple[list[int], list[int]]]:
     """
     layers = {0: [0]}
     for index, step in graph.steps.items():
-        joined = [member for source in step.sources for member in layers[source]] if isinstance(step, _BY_POSITION) else []
+        joined = (
+            [member for source in step.sources for member in layers[source]] if isinstance(step, _BY_POSITION) else []
+        )
         members = sorted({*joined, index})
         layers |= dict.fromkeys(members, members)
     leaving: dict[int, list[int]] = {index: [] for index in layers}
@@ -35,7 +37,9 @@ def prunable_layers(graph: Graph) -> list[tuple[list[int], list[int]]]:
     return [
         (layers[first], read)
         for first, read in leaving.items()
-        if read and barred.isdisjoint(layers[first]) and all(isinstance(graph.steps[index], Elementwise) for index in read)
+        if read
+        and barred.isdisjoint(layers[first])
+        and all(isinstance(graph.steps[index], Elementwise) for index in read)
     ]
 
 
