@@ -77,23 +77,26 @@ class Job:
     def run_examples(self, model: str, output: str) -> Report:
         if not self.net.examples:
             raise error("no-rows", "this model has no examples", "name a table to evaluate", file=model)
-        return self._run_cells(example_cells(self.net), {}, model, "example", output)
+        cells = example_cells(self.net)
+        kept = [_raw(self.net.inputs[at], cells[:, at]) for at in self._kept_inputs()]
+        return self._run_rows(Rows(cells, kept, model, range(1, len(cells) + 1), "example"), {}, output)
 
     def run_typed(self, texts: Sequence[str], output: str) -> Report:
         """Evaluate rows from the command line."""
-        reader = self.net.reader
         with in_file("--input"):
-            rows = [parse_row(self.net.inputs, text) for text in texts]
-            cells = reader.read(rows)
-        return self._run_cells(cells, reader.rules.unlisted_in(rows), "--input", "row", output)
+            typed = [parse_row(self.net.inputs, text) for text in texts]
+            cells = self.net.reader.read(typed)
+        kept = [pl.Series([row[at] for row in typed], strict=False) for at in self._kept_inputs()]
+        rows = Rows(cells, kept, "--input", range(1, len(cells) + 1), "row")
+        return self._run_rows(rows, self.net.reader.rules.unlisted_in(typed), output)
 
-    def _run_cells(self, cells: Array, unlisted: Mapping[int, Mask], name: str, unit: str, output: str) -> Report:
-        net, places = self.net, range(1, len(cells) + 1)
-        unusual = UnusualRows(net.reader.rules)
-        unusual.add(cells, unlisted, unit, places)
-        report = Report([f"{name}: {note}" for note in unusual.notes()])
-        kept = find_columns([column.name for column in net.inputs], self.options.keep, "--keep")
-        rows = Rows(cells, [_raw(net.inputs[at], cells[:, at]) for at in kept], name, places, unit)
+    def _kept_inputs(self) -> list[int]:
+        return find_columns([column.name for column in self.net.inputs], self.options.keep, "--keep")
+
+    def _run_rows(self, rows: Rows, unlisted: Mapping[int, Mask], output: str) -> Report:
+        unusual = UnusualRows(self.net.reader.rules)
+        unusual.add(rows.cells, unlisted, rows.unit, rows.places)
+        report = Report([f"{rows.file}: {note}" for note in unusual.notes()])
         self._write(iter([rows]), output, report)
         return report
 

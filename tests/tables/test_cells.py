@@ -206,3 +206,7 @@ def test_each_input_option_is_a_row(models):
 
 def test_a_typed_row_takes_no_table_options(models):
     assert run("eval", models["ab"], "--input", "0,5", "--decimal", ",").exit_code == 2
+
+
+def test_a_typed_label_is_kept_as_it_is_written(modern):
+    assert run("eval", "m.nn.yaml", "--input", "1,0,Unheard", "--keep", "c").stdout.split()[1].startswith("Unheard,")
