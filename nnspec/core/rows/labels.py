@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class ExactLabels:
             return np.where(self._sorted[at] == values, self._order[at], float(NOT_FOUND))
         try:
             if values.dtype.kind in "OUT":
-                return np.nan_to_num(np.array(list(map(self.positions.get, values.tolist())), float), nan=NOT_FOUND)
+                return np.fromiter(map(self.positions.get, values.tolist(), repeat(NOT_FOUND)), float, len(values))
         except TypeError:  # Such as a list in place of a cell.
             pass
         return np.full(len(values), float(NOT_FOUND))

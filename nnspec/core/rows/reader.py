@@ -69,11 +69,12 @@ class RowReader:
             return None
 
     def _any_rows(self, x: Any) -> Array:
-        table = x
+        table: NDArray[Any] = x
         if type(x) is not np.ndarray or x.dtype.kind in "OV":
             picker = _Picker(self._inputs)
             columns = None if type(x) in (list, tuple) else picker.columns(x)
-            table = self._as_array(x, picker) if columns is None else None
+            if columns is None:
+                table = self._as_array(x, picker)
             for note in picker.notes():
                 warnings.warn(note, stacklevel=4)
             if columns is not None:
