@@ -2,8 +2,8 @@
 
     python -m benchmarks.proofs FOLDER
 
-FOLDER has the networks as 1_1.onnx to 5_9.onnx, the properties as prop_1.vnnlib to prop_10.vnnlib, and expected.tsv, with
-the columns network, property and answer (sat or unsat). Times are CPU time on one core, after the model is loaded.
+FOLDER has the networks as 1_1.onnx to 5_9.onnx, the properties as prop_1.vnnlib to prop_10.vnnlib, and expected.tsv,
+with the columns network, property and answer (sat or unsat). Times are CPU time on one core, after the model is loaded.
 """
 
 from __future__ import annotations

@@ -102,7 +102,7 @@ class Outcomes(Claim):
         return boxes[rows[order]], (self.domain.by_column(blame) * kept)[order]
 
     def _bound_groups(self, bounds: Bounds, boxes: Boxes) -> Array:
-        """Lower the boxes' limits, and cut off their safe ends. Gives each group's best coefficients on the comparisons."""
+        """Lower the boxes' limits, and cut off their safe ends. Gives the coefficients of each group's best bound."""
         forbidden, groups, variables = self._forbidden, self._forbidden.groups, bounds.values[0]
         highest, slopes = self._highest(bounds, 1.0)
         tightest = np.minimum(highest, bounds.values[self._compared].high)
