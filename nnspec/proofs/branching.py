@@ -248,5 +248,5 @@ def likely_points(domain: Domain, boxes: Boxes, slopes: Array, rng: np.random.Ge
     shares[0], shares[1] = 0.5, slopes[:, domain.first_neurons] * domain.directions > 0
     choices = np.broadcast_to(boxes.low[:, CHOICE], shares.shape)
     if domain.has_choices:
-        choices = rng.integers(choices, boxes.high[:, CHOICE], endpoint=True).astype(np.float64)
+        choices = choices + np.floor(rng.random(shares.shape) * (boxes.high[:, CHOICE] - choices + 1))
     return np.stack([domain.between(low, high, shares), choices], axis=2).reshape(-1, *boxes.low.shape[1:])

@@ -121,7 +121,8 @@ class Curve:
         low, high = found.low, found.high
         if not self._period:
             # A slope too small to compute still has the sign of its piece.
-            touched = (_along_first(self._anchors[:-1], u) <= u.high) & (u.low <= _along_first(self._anchors[1:], u))
+            starts, ends = _along_first(self._anchors[:-1], u), _along_first(self._anchors[1:], u)
+            touched = np.where(u.low < u.high, (starts < u.high) & (u.low < ends), (starts <= u.high) & (u.low <= ends))
             directions = _along_first(self._directions, u)
             low = np.where((~touched | (directions >= 0)).all(axis=0), np.maximum(low, 0.0), low)
             high = np.where((~touched | (directions <= 0)).all(axis=0), np.minimum(high, 0.0), high)
