@@ -246,6 +246,9 @@ class Domain:
             if any(column.transform and column.outside_transform(both).any() for column in columns)
         ]
 
+    def holds(self, points: Array) -> bool:
+        return bool(np.isfinite(points).all() and (self.low <= points).all() and (points <= self.high).all())
+
     def names(self, which: Mask) -> list[str]:
         return [column.name for column, chosen in zip(self.columns, which, strict=True) if chosen]
 

@@ -119,6 +119,7 @@ class Outcomes(Claim):
             excess = np.concatenate([excess, self._excess(highest, mixtures)[..., None]], axis=2)
             slopes = np.concatenate([slopes, own_slopes[:, :, None]], axis=2)
             coefficients = np.concatenate([coefficients, mixtures[:, :, None]], axis=2)
+        slopes[..., self.plan.labels] = 0.0  # A column's labels are chosen together, so one alone says nothing.
         suspect = _where_reached(variables, excess, slopes)
         is_settled |= (excess < 0).any(axis=2) | (suspect.low > suspect.high).any(axis=2)
         is_settled &= bounds.is_defined[:, None]
@@ -197,7 +198,8 @@ class Outcomes(Claim):
         bounds = self.bounds(self.boxes(point, point), self._search.effort)
         found = bounds.values[self._compared] & Interval(-self._highest(bounds, -1.0)[0], self._highest(bounds, 1.0)[0])
         net = self.domain.nets[0]
-        if bounds.is_defined[0] and np.isfinite(net.evaluator().run(self.domain.cells(point))).all():
+        has_outputs = bounds.is_defined[0] and np.isfinite(net.evaluator().run(self.domain.cells(point))).all()
+        if has_outputs and self.domain.holds(point):
             computed = self._search.run(point)[0].values[forbidden.operation] @ forbidden.weights.T
             if forbidden.surely_met(np.minimum(found.low, computed))[0, forbidden.groups].all(axis=1).any():
                 self.witness, self.is_over = point, True

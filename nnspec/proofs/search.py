@@ -66,7 +66,7 @@ class Search:
         box, domain = self.domain.search_box, self.domain
         extra = (box.high - box.low) * (stretch - 1) if stretch > 1 else 0.0
         low, high = np.maximum(box.low - extra, domain.low[NUMBER]), np.minimum(box.high + extra, domain.high[NUMBER])
-        return np.maximum(low, -1e300), np.minimum(high, 1e300)
+        return np.clip(-1e300, low, high), np.clip(1e300, low, high)
 
     def sample(self, count: int, stretch: float = 1.0) -> Array:
         """Extremes often lie on the box's faces, so those get their share. The first point is the middle."""

@@ -134,5 +134,5 @@ class Trend(Claim):
         both = exact | Interval.point(computed[:, self.outputs])
         both = both if self._direction > 0 else -both
         is_wrong = bounds.is_defined.all() and np.isfinite(computed).all() and (both.high[1] < both.low[0]).any()
-        if is_wrong and not self.is_over:
+        if is_wrong and self.domain.holds(pair) and not self.is_over:
             self.witness, self.is_over = pair, True

@@ -1,4 +1,4 @@
-"""Each function's bounds alone, against exact arithmetic: on tiny intervals, huge ones, and across each of its places."""
+"""Each function's bounds alone, against exact arithmetic: on tiny intervals, huge ones, and across each bend."""
 
 from itertools import pairwise, product
 

@@ -79,7 +79,7 @@ class Curve:
         self._at_anchors: Interval | None = None
         anchored = self._formula(self._anchors)
         self._directions = np.sign(np.diff(anchored))
-        if not len(corners) + len(sides) + len(function.turns(**parameters)):
+        if not (self.is_straight or len(corners) + len(sides) + len(function.turns(**parameters))):
             self._directions[:] = np.sign(np.nansum(self.plain_slope(np.array([0.0, 1.0]))))
         if not (rounding_matters or self.is_exact or self._period):
             self._at_anchors = self._exact_where_known(anchored, points, function.name in FUNCTIONS)
@@ -126,6 +126,9 @@ class Curve:
             directions = _along_first(self._directions, u)
             low = np.where((~touched | (directions >= 0)).all(axis=0), np.maximum(low, 0.0), low)
             high = np.where((~touched | (directions <= 0)).all(axis=0), np.minimum(high, 0.0), high)
+            # A piece between two neighbouring floats has a slope that no float shows.
+            low = np.where((touched & (directions < 0)).any(axis=0) & (low >= 0) & (u.low < u.high), -np.inf, low)
+            high = np.where((touched & (directions > 0)).any(axis=0) & (high <= 0) & (u.low < u.high), np.inf, high)
         down, up = self._jump_directions(u)
         return Interval(np.where(down, -np.inf, low), np.where(up, np.inf, high)).where(self.is_defined(u), ANYTHING)
 
