@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,15 +39,13 @@ def save(
     """
     if not isinstance(net, Network):
         way_in = "from_torch(module, example)" if hasattr(net, "state_dict") else "load, from_sklearn or from_torch"
-        raise error("usage", f"save takes a Network, not a {type(net).__name__}", f"make one with nnspec.{way_in}")
-    if not isinstance(path, str | os.PathLike):
-        raise error("usage", f"save takes a path, not a {type(path).__name__}", "for text, call nnspec.dumps")
+        raise error("usage", f"save takes a Network, not this {type(net).__name__}", f"make one with nnspec.{way_in}")
     if source not in (None, "whole", "bare") or (source and not update):
         raise error("usage", f"source is {quote(source)}", 'give source="whole" or "bare", with update=True')
     if update and force:
         raise error("usage", "update keeps what the file has, and force drops it", "choose one")
     if update:
-        return update_file(net, path, format, source, states_scaling=True)
+        return update_file(net, path, format, source)
     return replace_file(Document(net), path, choose_format(path, format, writing=True), force)
 
 
@@ -71,20 +70,15 @@ def replace_file(
 
 
 def update_file(
-    net: Network,
-    path: PathLike,
-    format: str | None,
-    reading: Reading | None,
-    states_scaling: bool,
-    precision: Precision | None = None,
+    net: Network, path: PathLike, format: str | None, reading: Reading | None, precision: Precision | None = None
 ) -> list[str]:
     from nnspec.review.update import updated
 
-    if os.fspath(path) == STANDARD_STREAM or not choose_format(path, format, writing=True).is_native:
+    if not choose_format(path, format, writing=True).is_native or os.fspath(path) == STANDARD_STREAM:
         raise error("usage", "only an nnspec file can be updated", "--force replaces any file", file=output_name(path))
     current = load_for_rewrite(path, format)
     with in_file(current.source.name):
-        document, notes = updated(current.document, net, reading, states_scaling)
+        document, notes = updated(current.document, net, reading)
     document, rounding = _stored_as(document, precision)
     # That the file reads back as written says nothing about the update, so it goes unreported.
     data, _ = export(document, current.source.name, rewrite_format(current))
@@ -135,9 +129,17 @@ def _lacking(old: Document, new: Document) -> str:
         f"examples ({examples:,})": examples,
         "properties": {claim.name for claim in before.properties} - {claim.name for claim in after.properties},
         "the description": before.description and not after.description,
-        "metadata": before.metadata.keys() - after.metadata.keys(),
+        "metadata": _lacks_keys(after.metadata, before.metadata),
     }
     return ", ".join(words for words, present in lost.items() if present)
+
+
+def _lacks_keys(new: object, old: object) -> bool:
+    """Whether `old` has a key, at any depth, that `new` lacks."""
+    if not isinstance(old, Mapping):
+        return False
+    kept = new if isinstance(new, Mapping) else {}
+    return any(key not in kept or _lacks_keys(kept[key], value) for key, value in old.items())
 
 
 def _comment_texts(document: Document) -> set[str]:

@@ -119,8 +119,7 @@ def command(
             plain, net = net, with_constant_input(net)
             notes.append(check_constant_input(plain, net))
     if update:
-        states_scaling = loaded.format.is_native or loaded.format.name == "pmml"
-        notes += update_file(net, dst, to, reading, states_scaling, precision)
+        notes += update_file(net, dst, to, reading, precision)
     else:
         notes += replace_file(replace(loaded.document, network=net), dst, target, force=True, precision=precision)
     for line in notes:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import Any, TextIO
 
+from nnspec.diagnostics import NnspecError
 from nnspec.files import STANDARD_STREAM, abandon_on_failure, access, output_name
 
 
@@ -19,10 +20,6 @@ class _SafeStream:
 
     def __init__(self, stream: TextIO, ignored: type[OSError]) -> None:
         self._stream, self._ignored = stream, ignored
-        if isinstance(stream, io.TextIOWrapper):
-            # click would bypass a stream that claims to be ASCII, and write UTF-8 to its buffer.
-            encoding = "utf-8" if codecs.lookup(stream.encoding).name == "ascii" else stream.encoding
-            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
     def write(self, text: str) -> int:
         self._attempt(self._stream.write, text)
@@ -42,8 +39,27 @@ class _SafeStream:
 @contextmanager
 def safe_streams() -> Iterator[None]:
     with ExitStack() as stack:
-        # Python has None for a stream that was closed before it started.
-        stdout, stderr = (s or stack.enter_context(Path(os.devnull).open("w")) for s in (sys.stdout, sys.stderr))
-        stack.enter_context(redirect_stdout(_SafeStream(stdout, BrokenPipeError)))
-        stack.enter_context(redirect_stderr(_SafeStream(stderr, OSError)))
-        yield
+        stdout = _SafeStream(_prepared(sys.stdout, stack), BrokenPipeError)
+        stderr = _SafeStream(_prepared(sys.stderr, stack), OSError)
+        with redirect_stdout(stdout), redirect_stderr(stderr):
+            try:
+                yield
+            finally:
+                # Only a command that failed leaves output behind, and its own failure is the one to report.
+                with suppress(NnspecError):
+                    stdout.flush()
+
+
+def _prepared(stream: TextIO | None, stack: ExitStack) -> TextIO:
+    """A stream that takes any text, and writes all of it or raises."""
+    if stream is None:  # It was closed before Python started.
+        stream = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    # click would bypass a stream that claims to be ASCII, and write UTF-8 to its buffer.
+    encoding = "utf-8" if codecs.lookup(stream.encoding).name == "ascii" else stream.encoding
+    if isinstance(stream.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED, a write that fills the disk stops part way without an error. A buffer notices.
+        stream = stack.enter_context(open(stream.fileno(), "w", buffering=1, closefd=False))  # noqa: SIM115
+    stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    return stream

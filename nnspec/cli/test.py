@@ -113,12 +113,18 @@ def _check_examples(loaded: Loaded, net: Network, err: bool) -> int:
 
 def _advice(net: Network, missed: list[Failure]) -> str:
     """Expected values that were worked out by hand, or in float32, are right to a few digits only."""
+    import numpy as np
+
     from nnspec.core.examples import expected_outputs, floors
 
-    floor = floors(net, expected_outputs(net))
-    gaps = [abs(miss.got - miss.want) / max(floor[miss.output], abs(miss.want)) for miss in missed]
-    for digits in range(12, 1, -1):
-        if all(gap <= 10.0**-digits for gap in gaps):
+    want = expected_outputs(net)
+    got, wanted = np.array([(miss.got, miss.want) for miss in missed]).T
+    outputs = [miss.output for miss in missed]
+    errors = np.abs(got - wanted)
+    # A tolerance that is wide beside the output's own size would let any result pass.
+    if (errors <= 0.01 * np.nanmax(np.abs(want), axis=0)[outputs]).all():
+        gap = (errors / np.maximum(floors(net, want)[outputs], np.abs(wanted))).max()
+        if digits := next((digits for digits in range(12, 1, -1) if gap <= 10.0**-digits), None):
             tolerance = f"`tolerance: 1.0e-{digits}`"
             return f"if the expected values are rounded, set {tolerance}; if the change is meant, run with --record"
     return "if the change is meant, run with --record"

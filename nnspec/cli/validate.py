@@ -4,7 +4,7 @@ import json
 
 import click
 
-from nnspec.cli.common import annotation, example, exit_code, from_option, model_files, report
+from nnspec.cli.common import annotation, example, from_option, model_files, report
 from nnspec.diagnostics import Diagnostic, NnspecError, count
 
 
@@ -27,14 +27,14 @@ def command(ctx: click.Context, paths: tuple[str, ...], style: str, strict: bool
     from nnspec.formats.loading import validate
 
     found: list[Diagnostic] = []
-    examined, status = 0, 0
-    for path in sorted(model_files(paths)):
+    files = sorted(model_files(paths))
+    examined = 0
+    for path in files:
         try:
             found += validate(path, source_format)
             examined += 1
         except NnspecError as caught:
             report(caught.diagnostics)
-            status = exit_code(caught)
     errors = sum(diagnostic.severity == "error" for diagnostic in found)
     if style == "json":
         click.echo(json.dumps([diagnostic.to_json() for diagnostic in found], indent=2))
@@ -43,5 +43,6 @@ def command(ctx: click.Context, paths: tuple[str, ...], style: str, strict: bool
     elif examined:
         report(found, err=False)
         tally = f"{count(errors, 'error')}, {count(len(found) - errors, 'warning')}" if found else "no problems"
-        click.echo(f"checked {count(examined, 'file')}: {tally}", err=True)
-    ctx.exit(status or int(bool(errors or (strict and found))))
+        some = f"only {examined:,} of " if examined < len(files) else ""
+        click.echo(f"checked {some}{count(len(files), 'file')}: {tally}", err=True)
+    ctx.exit(2 if examined < len(files) else int(bool(errors or (strict and found))))

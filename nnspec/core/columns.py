@@ -83,6 +83,10 @@ class Column:
     """Pairs of (raw, scaled), in place of `offset` and `scale`. Under a transform, raw means transformed."""
     transform: Transform | None = field(default=None, kw_only=True)
     """May be given as in a model file, by a name or a mapping."""
+    scaling_is_inferred: bool = field(default=False, kw_only=True, compare=False, repr=False)
+    """Whether an importer took the scaling from a step, such as a batch norm, that may never have seen raw values. An
+    update trusts such scaling less. No file holds this.
+    """
 
     def __post_init__(self) -> None:
         _convert(self, "name", "text", str)
@@ -95,6 +99,11 @@ class Column:
     def is_scaled(self) -> bool:
         """Whether it has an offset, a scale or points. A transform does not count."""
         return bool(self.points) or (self.offset, self.scale) != (0.0, 1.0)
+
+    @property
+    def has_scaling(self) -> bool:
+        """Whether it is scaled or transformed."""
+        return self.is_scaled or self.transform is not None
 
     @property
     def inverse_points(self) -> Points:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -25,6 +26,11 @@ class Format:
     @property
     def is_native(self) -> bool:
         return self.module == "native"
+
+    @property
+    def states_scaling(self) -> bool:
+        """Whether its files tell the scaling of raw values from a step of the network that happens to scale."""
+        return self.is_native or self.name == "pmml"
 
     @property
     def has_precision(self) -> bool:
@@ -69,6 +75,8 @@ _WAYS_IN = (
 
 def choose_format(path: PathLike, name: str | None = None, *, writing: bool = False) -> Format:
     """The format with this name, else the one that the suffix stands for. Standard input and output are nnspec."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise error("usage", f"{quote(path)} is no path of a file", "for text, call nnspec.loads or nnspec.dumps")
     suffix = Path(path).suffix.lower()
     if name is None and str(path) == STANDARD_STREAM:
         name = "nnspec"

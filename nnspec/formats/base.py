@@ -14,7 +14,7 @@ place. The caller refuses keys that it does not carry, adds the file's name, ver
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnspec.core.network import Network
 
@@ -36,6 +36,16 @@ class Exported:
     """Whether the file computes in float32. If it then fails verification, it is made again in float64."""
     leaves_out: Collection[str] = ()
     """Keys in `CARRIES` that this particular file had no place for."""
+
+
+def with_inferred_scaling(net: Network) -> Network:
+    """The same network, marked for a source that does not say whether it takes raw values."""
+    if not any(column.has_scaling for column in (*net.inputs, *net.outputs)):
+        return net
+    return net.replace(
+        inputs=[replace(column, scaling_is_inferred=True) for column in net.inputs],
+        outputs=[replace(column, scaling_is_inferred=True) for column in net.outputs],
+    )
 
 
 class NoReference(Exception):  # A note for the report, not a failure.

@@ -14,7 +14,7 @@ from nnspec.document.document import Document
 from nnspec.document.reader import Reading, check_source, read
 from nnspec.files import PathLike, Source, display_name, read_source
 from nnspec.formats import FORMATS, Format, choose_format
-from nnspec.formats.base import Imported
+from nnspec.formats.base import Imported, with_inferred_scaling
 
 _FROM_KERAS = "convert the Keras model that it was made from, saved whole as .keras or .h5"
 _LOOKALIKES = (
@@ -79,7 +79,8 @@ def load_source(source: Source, format: Format, **options: Sequence[str]) -> Loa
                 raise
             return Loaded(reading.network, format, source, reading=reading)
         imported: Imported = format.load_module().read(source, **options)
-    return Loaded(imported.network, format, source, imported.notes, imported.float32, options=options)
+    net = imported.network if format.states_scaling else with_inferred_scaling(imported.network)
+    return Loaded(net, format, source, imported.notes, imported.float32, options=options)
 
 
 def validate(path: PathLike, format: str | None = None) -> list[Diagnostic]:

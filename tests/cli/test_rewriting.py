@@ -135,6 +135,13 @@ def test_an_example_that_just_misses_is_told_a_tolerance_that_works(model):
     assert "`tolerance" not in run("test", model(text.replace("0.9996", "0.9"))).stdout
 
 
+@pytest.mark.parametrize("expected", ["0.009", "3.0e-12"])
+def test_no_tolerance_is_advised_that_would_let_a_small_output_be_anything(model, expected):
+    text = nnspec.dumps(nnspec.Network([nnspec.Layer([[0.0]], None, "identity")]))
+    result = run("test", model(f"{text}examples:\n  - input: [1.0]\n    output: [{expected}]\n"))
+    assert (result.exit_code, "`tolerance" in result.stdout) == (1, False)
+
+
 @pytest.mark.parametrize("options", [[], ["--record"]])
 @pytest.mark.parametrize("examples", [XOR[XOR.index("examples:") :], ""], ids=["with examples", "alone"])
 @pytest.mark.parametrize(("most", "status"), [(1.0, 0), (0.5, 1)])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,10 @@ def files(tmp_path, monkeypatch):
     Path("broken.nn.yaml").write_text(XOR.replace("step", "stop"))
 
 
-def start(command, stdout, stderr=subprocess.PIPE, **environment):
+def start(command, stdout, stderr=subprocess.PIPE, before=None, **environment):
     program = [sys.executable, "-m", "nnspec", *command.split()]
-    return subprocess.run(program, stdout=stdout, stderr=stderr, env=os.environ | environment, check=False)
+    environment = os.environ | {"PYTHONUNBUFFERED": ""} | environment
+    return subprocess.run(program, stdout=stdout, stderr=stderr, env=environment, preexec_fn=before, check=False)
 
 
 @pytest.fixture
@@ -66,6 +68,16 @@ def test_a_full_disk_is_an_error(command):
     assert set(done.stderr.splitlines()) == {
         b"<stdout>: error[file-access]: cannot write this file: No space left on device"
     }
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("command", ["schema", "init 50-50"])
+def test_a_disk_that_fills_up_part_way_is_an_error(command, unbuffered):
+    resource = pytest.importorskip("resource")
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1000, 1000))
+    with Path("out").open("wb") as out:
+        done = start(command, out, before=limit, PYTHONUNBUFFERED=unbuffered, PYTHONDONTWRITEBYTECODE="1")
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
 
 
 def test_a_name_that_the_pipe_cannot_encode_is_spelt_out():

@@ -33,6 +33,20 @@ def test_what_only_the_file_has_is_dropped_only_by_force_and_is_listed(tmp_path,
     nnspec.save(NET, path)
 
 
+def test_a_key_deep_in_the_metadata_counts_too(tmp_path):
+    nnspec.save(NET.replace(metadata={"run": {"seed": 1, "rows": 9}}), tmp_path / "m.nn.yaml")
+    nnspec.save(NET.replace(metadata={"run": {"seed": 2, "rows": 9}}), tmp_path / "m.nn.yaml")
+    with pytest.raises(NnspecError, match="metadata"):
+        nnspec.save(NET.replace(metadata={"run": {"seed": 3}}), tmp_path / "m.nn.yaml")
+
+
+@pytest.mark.parametrize("path", [None, NET, "a\0.nn.yaml"])
+@pytest.mark.parametrize("call", [nnspec.load, nnspec.validate, lambda path: nnspec.save(NET, path, update=True)])
+def test_what_is_no_path_is_an_error(call, path):
+    with pytest.raises(NnspecError, match="no path"):
+        call(path)
+
+
 def test_a_loaded_model_may_be_changed_and_saved_again(tmp_path):
     path = tmp_path / "m.nn.yaml"
     path.touch()

@@ -108,6 +108,26 @@ def test_whole_is_assumed_only_where_that_is_evident(update, file, source, suffi
         assert "--source whole" in result.stderr
 
 
+def test_scaling_that_an_importer_inferred_is_no_evidence_in_python_either(tmp_path):
+    path = tmp_path / "m.nn.yaml"
+    nnspec.save(scaled(10, 4), path)
+    nnspec.save(scaled(13, 7), tmp_path / "new.onnx")
+    imported = nnspec.load(tmp_path / "new.onnx").replace(name="edited since")
+    with pytest.raises(nnspec.NnspecError, match="--source whole"):
+        nnspec.save(imported, path, update=True)
+    nnspec.save(imported.replace(inputs=scaled(13, 7).inputs), path, update=True)
+    assert nnspec.load(path) == scaled(13, 7)
+
+
+def test_a_scaler_that_was_fitted_on_scaled_values_is_not_taken_for_the_file_s_own(update):
+    file = scaled(1.2, 1.5)
+    assert update(file, scaled(0.02, 0.98))[0].exit_code == 2
+    # The same scaling, in a model that does take raw values.
+    same_function = linear([[0.98 / 1.5, 2]], inputs=scaled(0.02, 0.98).inputs)
+    same_function = same_function.replace(layers=[same_function.layers[0].replace(thresholds=[-1.18 / 1.5])])
+    assert update(file, same_function)[0].exit_code == 0
+
+
 def test_the_refusal_shows_how_each_reading_does(update):
     iris = nnspec.load(MODELS / "iris.nn.yaml")
     whole, bare = update(iris, Network(iris.layers))[0].stderr.split("--source bare")
@@ -273,7 +293,7 @@ def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
 def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
     inside = Network([*net.layers[:-1], net.layers[-1].replace(names=())], precision=net.precision)
     for source, reading in ((net, None), (inside, "bare")):
-        assert updated(Document(net), source, reading, states_scaling=False)[0].network == net
+        assert updated(Document(net), source, reading)[0].network == net
 
 
 @pytest.mark.parametrize("weight", [2, -2])

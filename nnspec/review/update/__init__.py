@@ -1,7 +1,7 @@
 """Taking a retrained model into an existing document, which keeps what only it knows.
 
-`columns` puts the source in the file's order, `readings` settles whose scaling applies, `kept` adds what the source
-lacks, and `names` passes on the names of layers and neurons.
+`columns` puts the source in the file's order, `readings` reads it as whole or bare, and `evidence` says when that needs
+no asking. `kept` adds what the source lacks, and `names` passes on the names of layers and neurons.
 """
 
 from __future__ import annotations
@@ -19,26 +19,21 @@ from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.document.document import Document
 from nnspec.review.align.comments import Mover
 from nnspec.review.update.columns import Arranged, arrange
+from nnspec.review.update.evidence import is_evidently_whole
 from nnspec.review.update.kept import Filled, fill_in
 from nnspec.review.update.names import with_names_of
-from nnspec.review.update.readings import READINGS, Reading, evident_reading
+from nnspec.review.update.readings import READINGS, Reading
 
 _PROOF_SECONDS = 1.0
 
 
-def updated(
-    document: Document, source: Network, reading: Reading | None, states_scaling: bool
-) -> tuple[Document, list[str]]:
-    """The document with the source's function, and notes on what it replaced and what it kept.
-
-    `states_scaling` is whether the source's format tells the scaling of raw values from a layer that happens to scale.
-    """
+def updated(document: Document, source: Network, reading: Reading | None) -> tuple[Document, list[str]]:
+    """The document with the source's function, and notes on what it replaced and what it kept."""
     old = document.network
     arranged = arrange(old, source)
-    reading = reading or evident_reading(old, arranged, states_scaling)
-    if reading is None:
+    if reading is None and not is_evidently_whole(old, arranged):
         raise _ambiguity(old, arranged)
-    filled = _take(old, arranged, reading)
+    filled = _take(old, arranged, reading or "whole")
     alignment = with_names_of(old, filled.network, arranged)
     net = alignment.new
     notes = [*arranged.notes, *filled.notes]

@@ -17,7 +17,7 @@ from nnspec.core.properties import Property
 from nnspec.diagnostics import NnspecError, count, error, listing, quote
 from nnspec.review.align.pairing import Pairing
 from nnspec.review.update.columns import Arranged
-from nnspec.review.update.readings import SCALING, Reading, endings, has_scaling, raw_value
+from nnspec.review.update.readings import SCALING, Reading, endings, raw_value
 
 
 @dataclass
@@ -112,9 +112,9 @@ def _scaling_notes(pairs: Sequence[tuple[Column | None, Column]], reading: Readi
             if reading == "bare":
                 events["gave no scaling to the new input"].append(new.name)
         elif any(getattr(old, key) != getattr(new, key) for key in SCALING):
-            verb = "added" if not has_scaling(old) else "replaced" if has_scaling(new) else "dropped"
+            verb = "added" if not old.has_scaling else "replaced" if new.has_scaling else "dropped"
             events[f"{verb} the scaling of"].append(new.name)
-        elif has_scaling(old):
+        elif old.has_scaling:
             events["kept the scaling of"].append(new.name)
     return [f"{event} {listing(names)}" for event, names in events.items()]
 
