@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from nnspec import limits
 from nnspec.core.network import Network
-from nnspec.diagnostics import Diagnostic, Fault, NnspecError, in_file
+from nnspec.diagnostics import Diagnostic, Fault, NnspecError, error, in_file
 from nnspec.document.check.checker import Checked, check
-from nnspec.document.check.warnings import lost_digits
+from nnspec.document.check.warnings import cut_short, lost_digits
 from nnspec.document.document import Document
 from nnspec.document.parse.comments import find_comments, find_metadata_text
 from nnspec.document.parse.decoding import decode
@@ -29,6 +29,10 @@ class Reading:
         """A later finding about the network, with its line in the file."""
         return to_diagnostic(Placed(fault, Positions(self._tree).span(fault.path)), self._tree.text, file)
 
+    def cut_short(self, file: str) -> list[Diagnostic]:
+        """The warning, if any, that the file may have lost its end. A rewrite would hide that."""
+        return [self.place(fault, file) for fault in cut_short(self._tree.data, self.network)]
+
     def document(self) -> Document:
         tree = self._tree
         comments = find_comments(tree)
@@ -45,6 +49,8 @@ class Reading:
 
 def loads(text: str) -> Network:
     """Read and validate a model from its YAML or JSON text."""
+    if not isinstance(text, str | bytes):
+        raise error("usage", f"loads takes a model's text, not {type(text).__name__}", "read a file with nnspec.load")
     limits.check_bytes(len(text), "the text")
     return _read(decode(text) if isinstance(text, bytes) else text, None).network
 

@@ -12,7 +12,7 @@ from nnspec.document.write.yaml_text import write_yaml
 def dumps(net: Network, format: str = "nnspec") -> str:
     """A model's canonical text: YAML, or JSON with `format="json"`."""
     if not isinstance(net, Network):
-        raise error("usage", f"dumps takes a Network, not a {type(net).__name__}")
+        raise error("usage", f"dumps takes a Network, not {type(net).__name__}")
     if format not in ("nnspec", "yaml", "json"):
         message = f"dumps writes 'nnspec' or 'json', not {quote(format)}"
         raise error("usage", message, "write other formats with nnspec.save(net, path)")

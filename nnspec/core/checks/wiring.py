@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from nnspec import limits
+from nnspec.core.checks.values import any_name
 from nnspec.core.definition import Definition
 from nnspec.core.layer import INPUTS, INPUTS_NAME
 from nnspec.diagnostics import Fault, KeyPath, closest, count, listing, quote
@@ -13,21 +15,13 @@ def sources(net: Definition) -> Iterator[Fault]:
     """Each source is an earlier layer, named once, and each hidden layer is read."""
     if not any(layer.sources for layer in net.layers):
         return
-    positions = {layer.name: index for index, layer in reversed(list(enumerate(net.layers)))}
-    if INPUTS_NAME in positions:
+    names = [layer.name for layer in net.layers]
+    if INPUTS_NAME in names:
         message = f"a layer cannot be called '{INPUTS_NAME}', because in `sources` that stands for the input neurons"
-        yield Fault("reserved-name", ("layers", positions[INPUTS_NAME], "name"), message, "rename the layer")
-        return
-    positions[INPUTS_NAME] = INPUTS
-    faults = [fault for index in range(len(net.layers)) for fault in _source_names(net, index, positions)]
-    yield from faults
-    # A wrong name is the likely cause of an unread layer.
-    for index in range(0 if faults or len(positions) <= len(net.layers) else len(net.layers) - 1):
-        if not net.readers(index):
-            name = net.layers[index].name
-            advice = f"add {quote(name)} to the `sources` of a later layer, or remove it"
-            later = tuple(("layers", i, "sources") for i in range(index + 1, len(net.layers)))
-            yield Fault("unread-layer", ("layers", index), f"no layer reads {name}", advice, relies_on=later)
+        yield Fault("reserved-name", ("layers", names.index(INPUTS_NAME), "name"), message, "rename the layer")
+    elif len(set(names)) == len(names):  # A repeated name is reported as such, and leaves `sources` ambiguous.
+        # A wrong name is the likely cause of an unread layer.
+        yield from list(_wrong_sources(net, [INPUTS_NAME, *names])) or _unread_layers(net)
 
 
 def sizes(net: Definition) -> Iterator[Fault]:
@@ -44,29 +38,39 @@ def sizes(net: Definition) -> Iterator[Fault]:
         )
 
 
-def _source_names(net: Definition, index: int, positions: dict[str, int]) -> Iterator[Fault]:
-    layer = net.layers[index]
-    firsts: dict[str, int] = {}
-    for place, name in enumerate(layer.sources):
-        path: KeyPath = ("layers", index, "sources", place)
-        if (first := firsts.setdefault(name, place)) != place:
-            advice = "name it once, and add up the weights on it"
-            yield Fault(
-                "duplicate-source", path, f"{layer.name} reads {quote(name)} twice", advice, first=(*path[:3], first)
-            )
-        elif name not in positions:
-            earlier = [INPUTS_NAME, *(other.name for other in net.layers[:index])]
-            guess = closest(name, earlier) if place < 50 else None
-            advice = f"did you mean {quote(guess)}?" if guess else f"it can read {listing(earlier)}"
-            names = tuple(("layers", i, "name") for i in range(index))
-            yield Fault(
-                "unknown-source", path, f"{layer.name} reads {quote(name)}, which is no layer", advice, relies_on=names
-            )
-        elif positions[name] == index:
-            yield Fault("unknown-source", path, f"{layer.name} reads itself", "a layer can read only earlier ones")
-        elif positions[name] > index:
-            advice = f"a layer can read only earlier ones: move {name} above {layer.name}, in `topology` too"
-            yield Fault("unknown-source", path, f"{layer.name} reads {quote(name)}, which comes later", advice)
+def _wrong_sources(net: Definition, names: list[str]) -> Iterator[Fault]:
+    positions = {name: index for index, name in enumerate(names, INPUTS)}
+    guesses_left = limits.DIAGNOSTICS  # Each takes a pass over all names, and no more would be shown.
+    for index, layer in enumerate(net.layers):
+        firsts: dict[str, int] = {}
+        for place, name in enumerate(layer.sources):
+            path: KeyPath = ("layers", index, "sources", place)
+            if (first := firsts.setdefault(name, place)) != place:
+                message, advice = (
+                    f"{layer.name} reads {quote(name)} twice",
+                    "name it once, and add up the weights on it",
+                )
+                yield Fault("duplicate-source", path, message, advice, first=(*path[:3], first))
+            elif name not in positions:
+                earlier = names[: index + 1]
+                guess = closest(name, earlier) if guesses_left > 0 else None
+                guesses_left -= 1
+                message = f"{layer.name} reads {quote(name)}, which is no layer"
+                advice = f"did you mean {quote(guess)}?" if guess else f"it can read {listing(earlier)}"
+                yield Fault("unknown-source", path, message, advice, relies_on=(any_name("layers"),))
+            elif positions[name] == index:
+                yield Fault("unknown-source", path, f"{layer.name} reads itself", "a layer can read only earlier ones")
+            elif positions[name] > index:
+                advice = f"a layer can read only earlier ones: move {name} above {layer.name}, in `topology` too"
+                yield Fault("unknown-source", path, f"{layer.name} reads {quote(name)}, which comes later", advice)
+
+
+def _unread_layers(net: Definition) -> Iterator[Fault]:
+    for index, layer in enumerate(net.layers[:-1]):
+        if not net.readers(index):
+            advice = f"add {quote(layer.name)} to the `sources` of a later layer, or remove it"
+            later = tuple(("layers", i, "sources") for i in range(index + 1, len(net.layers)))
+            yield Fault("unread-layer", ("layers", index), f"no layer reads {layer.name}", advice, relies_on=later)
 
 
 def _weights(net: Definition, index: int) -> Iterator[Fault]:

@@ -93,7 +93,11 @@ def _faults(checked: Checked, tree: Tree, positions: Positions, warn: bool) -> l
             found += [*cut_short(tree.data, net), *constant_neurons(net)]
     # The file cannot hold a NaN weight. Those in the network stand for faults that are reported already.
     found = [fault for fault in found if (fault.code, fault.path[0]) != ("not-finite", "layers")]
-    faults += [fault for fault in found if not suppression.holds_back(fault)]
+    for fault in found:
+        if not suppression.holds_back(fault):
+            faults.append(fault)
+            if fault.path[0] == "inputs" and len(fault.path) > 2:  # Examples and properties rely on an input's keys.
+                suppression.doubt(fault.path[:3])
     return faults
 
 

@@ -45,8 +45,8 @@ def _place(fault: Fault, tree: Tree, positions: Positions, spellings: dict[KeyPa
     if fault.code == "duplicate-name" and first and not (positions.exists(path) and positions.exists(first)):
         path, first = path if positions.exists(path) else first, None
         fault = replace(fault, help="the other has that name by default; rename this one, or name the other")
-    if fault.code in ("example-size", "example-value", "wrong-length") and not fault.help:
-        fault = replace(fault, help=row_advice(positions.source(path)))
+    if fault.code in ("example-size", "example-value", "wrong-length"):
+        fault = replace(fault, help=row_advice(positions.source(path)) or fault.help)
     span = positions.span(path, at_key=fault.code in ("unknown-key", "conflicting-keys"))
     spelt = tuple(spellings.get(path[: depth + 1], step) for depth, step in enumerate(path))
     return Placed(replace(fault, path=spelt), span, positions.span(first) if first else None)

@@ -269,13 +269,15 @@ class Sizes:
         sizes = {layer: possible[0] for layer, possible in self._possible.items() if possible and layer < index}
         if not sizes.keys() >= set(sources) or not any("sources" in a or "wiring" in a for a in self._layers):
             return None
-        if shape.one_to_one and width == sum(map(sizes.__getitem__, sources)):
-            return "these rows fit a dense layer: remove `wiring`, or give each neuron one weight for each source"
         if width == len(sources) and all(sizes[source] == shape.size for source in sources):
             return "these rows fit `wiring: one_to_one`: add that, or give each neuron a weight for all that it reads"
         for layer in sizes.keys() - set(chain.from_iterable(self._sources)):
             if width == self.widths[index] + (1 if shape.one_to_one else sizes[layer]):
                 return f"no layer reads {quote(self._names[layer])}; is it missing from this layer's `sources`?"
+        if shape.one_to_one and width == 2 and "sources" not in self._layers[index]:
+            return "name the two layers that it joins in `sources`, or remove `wiring`"
+        if shape.one_to_one and width == sum(map(sizes.__getitem__, sources)):
+            return "these rows fit a dense layer: remove `wiring`, or give each neuron one weight for each source"
         return None
 
     def _row_advice(self, index: int, neuron: int, width: int, everywhere: bool) -> str:

@@ -11,12 +11,12 @@ from nnspec.core.activations import function_help
 from nnspec.diagnostics import Fault, KeyPath, count, listing, quote
 from nnspec.document.check.schema import violations
 from nnspec.document.check.suppression import lists_mappings
-from nnspec.document.hints.key_hints import Keys, choice_advice, key_advice
+from nnspec.document.hints.key_hints import Keys, choice_advice, key_advice, transform_advice
 from nnspec.document.hints.number_hints import as_row, explain_non_number, without_decimal_commas
 from nnspec.document.hints.subjects import subject
 from nnspec.document.parse.positions import Positions
 from nnspec.document.parse.scalars import BadNumber
-from nnspec.document.parse.tree import is_weights, value_at
+from nnspec.document.parse.tree import function_key, is_weights, value_at
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -35,7 +35,7 @@ _BY_NAME = {
     "rising": "{OUTPUT: [INPUT]}", "falling": "{OUTPUT: [INPUT]}",
 }  # fmt: skip
 _KINDS = {
-    "string": "text", "object": "a mapping", "array": "a list", "boolean": "true or false",
+    "string": "text", "object": "a mapping", "array": "a list", "boolean": "a boolean",
     "integer": "a whole number", "number": "a number", "null": "null",
 }  # fmt: skip
 
@@ -54,7 +54,8 @@ def structure_faults(data: Any, positions: Positions, spellings: dict[KeyPath, s
     for path, value, rule in found:
         for fault in _word(data, path, value, rule):
             faults.setdefault((fault.path, fault.message if fault.code == "missing-key" else None), fault)
-    return misspelt + list(_once_per_row(data, _once_per_list(data, list(faults.values())), positions))
+    distinct = _once_per_list(data, _once_per_interval(list(faults.values())))
+    return misspelt + list(_once_per_row(data, distinct, positions))
 
 
 def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterator[Fault]:
@@ -70,16 +71,15 @@ def _word(data: Any, path: KeyPath, value: Any, rule: ValidationError) -> Iterat
             yield Fault("missing-key", path, f"{who} has no `{key}`", _how_to_add(key, path), relies_on=((*path, key),))
     elif rule.validator == "not" and isinstance(value, str):  # The bare name of a function that needs a setting.
         key = "lambda" if "transform" in path else "points"
-        yield Fault(
-            "missing-key", path, f"{who} has no `{key}`", _TO_ADD[key].replace("box_cox", value), relies_on=(path,)
-        )
+        advice = _TO_ADD[key].replace("box_cox", value)
+        yield Fault("missing-key", path, f"{who} has no `{key}`", advice, relies_on=((*path, key),))
     elif "dependentSchemas" in rule.schema_path:
         other = rule.schema_path[list(rule.schema_path).index("dependentSchemas") + 1]
         message = f"{who} has `{other}`, so it cannot have `{rule.instance}`"
         yield Fault("conflicting-keys", (*path, str(rule.instance)), message, "remove one of the two")
     else:
         code, said, advice = _value_fault(path, value, rule)
-        if value == 0 and path[-1] == "scale":
+        if value == 0 and path[-1] == "scale" and path[0] != "properties":
             advice = "leave it out for no scaling"
         yield Fault(code, path, f"{who} {said}", advice)
 
@@ -93,28 +93,16 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
     match rule.validator:
         case "type":
             return _type_fault(path, value, [wanted] if isinstance(wanted, str) else wanted)
-        case "enum" if "activation" in path and isinstance(value, str):
-            return "unknown-function", f"is {quote(value)}, which is not a known function", _function_advice(value)
-        case "enum" if "activation" in path:
-            return "wrong-type", f"must be a function's name, not {_kind_of(value)}", function_help(str(value))
-        case "enum" if "transform" in path and isinstance(value, str):
-            return (
-                "unknown-function",
-                f"is {quote(value)}, which is not a known transform",
-                choice_advice(value, wanted),
-            )
         case "enum":
-            return (
-                "invalid-value",
-                f"is {quote(value)}, but must be one of {listing(wanted)}",
-                choice_advice(value, wanted),
-            )
+            return _choice_fault(path, value, wanted)
         case "const":
             return "version", f"is {quote(value)}, but the only version is 1", "write `nnspec: 1`"
         case "minItems" | "maxItems":
             schema: Any = rule.schema
             need = f"{'exactly' if 'maxItems' in schema else 'at least'} {wanted}"
-            return "wrong-length", f"has {count(len(value), 'entry', 'entries')}, but needs {need}", None
+            return "wrong-length", f"has {count(len(value), 'entry', 'entries')}, but needs {need}", _form(path)
+        case "minProperties":
+            return "wrong-length", "names no output", _form(path)
         case "minimum":
             return "invalid-value", f"is {value}, but must be {wanted} or more", None
         case "exclusiveMinimum":
@@ -125,31 +113,46 @@ def _value_fault(path: KeyPath, value: Any, rule: ValidationError) -> tuple[Code
             return "invalid-value", f"cannot be {quote(value)}", None
 
 
-def _function_advice(text: str) -> str:
+def _choice_fault(path: KeyPath, value: Any, choices: list[str]) -> tuple[Code, str, str | None]:
+    key = function_key(path)
+    if key is None:
+        said = f"is {'empty' if value is None else quote(value)}, but must be one of {listing(choices)}"
+        return "invalid-value", said, choice_advice(value, choices)
+    noun = "function" if key == "activation" else "transform"
+    advice = _function_advice(value) if key == "activation" else transform_advice(value, path, choices)
+    if isinstance(value, str):
+        return "unknown-function", f"is {quote(value)}, which is not a known {noun}", advice
+    return "wrong-type", f"must be a {noun}'s name, not {_kind_of(value)}", advice
+
+
+def _function_advice(value: object) -> str:
     """The nearest single name would drop the rest of `tanh, softmax` or `elu(0.5)`."""
-    if "(" in text:
+    if not isinstance(value, str):
+        return function_help(str(value))
+    if "(" in value:
         return "settings go in a mapping, such as {function: leaky_relu, alpha: 0.2}"
-    if "," in text:
+    if "," in value:
         return "several functions go in a list, such as [tanh, softmax]"
-    return function_help(text)
+    return function_help(value)
 
 
 def _type_fault(path: KeyPath, value: Any, kinds: list[str]) -> tuple[Code, str, str | None]:
     numeric = "number" in kinds or "integer" in kinds
     if numeric and (isinstance(value, BadNumber) or ("string" not in kinds and not isinstance(value, float))):
         code, said, advice = explain_non_number(value)
-        if code == "not-finite" and {"clip", "range", "when", "within"} & set(path):
+        if _is_interval(path[:-1]) and (code == "not-finite" or str(value).lower() == "none"):
             advice = "write null for no bound"
         return code, said, f"if it is a label, put it in quotes; else {advice}" if "string" in kinds else advice
-    wanted = " or ".join(_KINDS[kind] for kind in kinds)
+    *others, last = (_KINDS[kind] for kind in kinds)
+    wanted = f"{', '.join(others)} or {last}" if others else last
     return "wrong-type", f"must be {wanted}, not {_kind_of(value)}", _type_advice(path, value, kinds)
 
 
 def _type_advice(path: KeyPath, value: Any, kinds: list[str]) -> str | None:
     is_word = value is not None and not isinstance(value, dict | list)
+    if form := _form(path):
+        return "put it in quotes" if is_word and "string" in kinds else form
     match path:
-        case ("properties", _, str(key), *_) if kinds in (["object"], ["array"]):
-            return f"write it like `{key}: {_BY_NAME[key]}`"
         case ("layers", _, "sources", _):
             return "give the name of an earlier layer, or `inputs`"
         case ("layers", _, "neurons") if is_word or value is None:
@@ -162,15 +165,42 @@ def _type_advice(path: KeyPath, value: Any, kinds: list[str]) -> str | None:
         return "write true or false, without quotes"
     if "string" in kinds and is_word:
         return "put it in quotes"
+    if "string" in kinds and value is None:
+        return "give it a value, or leave it out"
     if "array" in kinds and is_word:
         return "put its entries in square brackets, with commas between them"
     return "start each entry with '- '" if "array" in kinds and isinstance(value, dict) else None
+
+
+def _form(path: KeyPath) -> str | None:
+    """How to write the keys whose form users most often have to guess."""
+    match path:
+        case ("properties", _, str(key), *_) if key in _BY_NAME:
+            return f"write it like `{key}: {_BY_NAME[key]}`"
+        case ("inputs", _, "range" | "clip" as key):
+            return f"write it like `{key}: [0.0, 100.0]`, with null for an open end"
+        case ("layers", _, "sources"):
+            return "write it like `sources: [inputs, hidden1]`, or leave it out to read the layer before"
+    return None
+
+
+def _is_interval(path: KeyPath) -> bool:
+    match path:
+        case ("inputs", _, "range" | "clip") | ("properties", _, "when" | "within", _):
+            return True
+    return False
 
 
 def _kind_of(value: Any) -> str:
     if isinstance(value, dict | list):
         return "a mapping" if isinstance(value, dict) else "a list"
     return "nothing" if value is None else str(value).lower() if isinstance(value, bool) else quote(value)
+
+
+def _once_per_interval(faults: list[Fault]) -> list[Fault]:
+    """`[1 100]` has one entry, which is no number, but is one mistake."""
+    wrong_length = {fault.path for fault in faults if fault.code == "wrong-length" and _is_interval(fault.path)}
+    return [fault for fault in faults if fault.path[:-1] not in wrong_length]
 
 
 def _once_per_list(data: Any, faults: list[Fault]) -> list[Fault]:

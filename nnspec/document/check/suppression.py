@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from nnspec.core.checks.values import any_name
 from nnspec.diagnostics import Fault, KeyPath
+from nnspec.document.hints.key_hints import WIRING_WORDS
 from nnspec.document.hints.number_hints import may_be_several
-from nnspec.document.parse.tree import is_neurons, is_weights, value_at
+from nnspec.document.parse.tree import function_key, is_neurons, is_weights, value_at
 
 
 class Suppression:
@@ -49,8 +51,12 @@ class Suppression:
         self._broken.add(path)
         if path[:1] == ("inputs",) and (len(path) < 3 or path[2] in ("categories", "missing")):
             self.doubt(("inputs",))
-        if path[0] == "properties":
-            self.doubt(path[:3])
+        if len(path) == 2 or path[2:] == ("name",):
+            self.doubt(any_name(str(path[0])))
+        if fault.code == "unknown-key" and path[0] == "layers" and len(path) == 3 and path[2] in WIRING_WORDS:
+            self.doubt((*path[:2], "sources"))
+        if path[0] == "properties":  # An unknown key may have been meant as the claim.
+            self.doubt(path[:2] if fault.code == "unknown-key" else path[:3])
         parent = value_at(data, path[:-1])
         if isinstance(parent, dict):
             parent.pop(path[-1], None)
@@ -76,9 +82,8 @@ def _replace_entry(data: Any, path: KeyPath, value: object) -> None:
 
 def _removable(path: KeyPath) -> KeyPath:
     """The smallest part around a fault that a model can be built without: a key, or an entry that is a mapping."""
-    for key in ("activation", "transform"):
-        if key in path:
-            return path[: path.index(key) + 1]
+    if key := function_key(path):
+        return path[: path.index(key) + 1]
     while path and isinstance(path[-1], int) and not lists_mappings(path[:-1]):
         path = path[:-1]
     return path

@@ -22,6 +22,7 @@ _OTHER_KEYS = {
     "steepness": "sharpness", "ks": "sharpness", "type": "function", "name": "function", "expected": "output",
     "from": "sources", "reads": "sources", "eps": "epsilon", "power": "lambda", "domain": "range", "other": "unknown",
     "if": "when", "given": "when", "increasing": "rising", "decreasing": "falling", "between": "within",
+    "bounds": "range",
 }  # fmt: skip
 _MODEL_KEYS = ("topology", "layers", "classes", "cutoff", "winner", "tolerance", "examples", "properties")
 _OWNERS = {
@@ -35,15 +36,23 @@ _OWNERS = {
     **dict.fromkeys(("when", "within", "rising", "falling"), "a property"),
     **dict.fromkeys(_MODEL_KEYS, "the model, unindented"),
 }  # fmt: skip
-_NOTES = {
-    "ks": "the puzzle's Ks is the sharpness of bipolar_sigmoid: "
+_KS = (
+    "the puzzle's Ks is the sharpness of bipolar_sigmoid: "
     "write `activation: {function: bipolar_sigmoid, sharpness: 2}` in each layer, with Ks in place of the 2"
-}
+)
+WIRING_WORDS = ("input", "inputs", "skip", "residual", "add", "concat", "one_to_one")
+"""Unknown keys of a layer that were meant to say what it reads."""
 _OTHER_CHOICES = {
     "ln": "log", "min": "smallest", "argmin": "smallest", "lowest": "smallest", "max": "largest", "argmax": "largest",
     "highest": "largest", "add": "one_to_one", "sum": "one_to_one", "elementwise": "one_to_one", "concat": "dense",
-    "full": "dense", "double": "float64",
+    "full": "dense", "double": "float64", "least": "smallest", "residual": "one_to_one", "diagonal": "one_to_one",
+    "1:1": "one_to_one", "1to1": "one_to_one",
 }  # fmt: skip
+_NOT_TRANSFORMS = {
+    **dict.fromkeys(("none", "identity", "linear"), "leave `transform` out for none"),
+    **dict.fromkeys(("standard", "standardize", "normalize", "zscore", "minmax"), "scale with `offset` and `scale`"),
+    "log2": "write 'log', and multiply `offset` and `scale` by ln 2, which is 0.6931471805599453",
+}
 _INVERSES = {"exp": "log", "exp10": "log10", "expm1": "log1p", "square": "sqrt"}
 _FRACTION = re.compile(r"[0-9]+(?:[eE][-+]?[0-9]+)?")
 
@@ -51,18 +60,34 @@ _FRACTION = re.compile(r"[0-9]+(?:[eE][-+]?[0-9]+)?")
 def key_advice(key: str, path: KeyPath, known: Iterable[str]) -> str:
     if _OTHER_KEYS.get(key.lower()) == "threshold":
         return "a neuron's bias is its `threshold`"
-    if key.lower() in _NOTES:
-        return _NOTES[key.lower()]
+    if key.lower() == "ks":
+        return _KS
+    match path:
+        case ("layers", _) if key in WIRING_WORDS:
+            return "list the layers that it reads in `sources`; to add them up, also write `wiring: one_to_one`"
+        case ("inputs", _) if key in ("min", "max"):
+            return "write `range: [low, high]` for the values that it is meant for, or `clip` to bound them"
+        case ("inputs", _) if key == "handle_unknown":
+            return "add a category for other labels, with weights of 0 to ignore them, and name it in `unknown`"
+        case ("properties", _):
+            return "a property has a `name`, may have `when`, and claims `within`, `class`, `rising` or `falling`"
     if key in _OWNERS:
         return f"`{key}` belongs to {_OWNERS[key]}; the keys here are {', '.join(known)}"
     keys = f"the keys here are {', '.join(known)}"
     return keys if path else f"{keys}; put your own under `metadata`"
 
 
+def transform_advice(value: object, path: KeyPath, choices: Sequence[str]) -> str | None:
+    word = str(value).lower().removeprefix("np.").removesuffix("(x)")
+    if isinstance(value, list):
+        return "a column has one transform"
+    if path[0] == "outputs" and word in _INVERSES:
+        return f"an output applies its transform's inverse, so for {word} write '{_INVERSES[word]}'"
+    return _NOT_TRANSFORMS.get(word) or choice_advice(word, choices)
+
+
 def choice_advice(value: object, choices: Sequence[str]) -> str | None:
     word = str(value).lower()
-    if _INVERSES.get(word) in choices:
-        return f"an output applies its transform's inverse, so for {word} there write '{_INVERSES[word]}'"
     if guess := _OTHER_CHOICES[word] if _OTHER_CHOICES.get(word) in choices else closest(word, choices):
         return f"did you mean '{guess}'?"
     return f"the choices are {', '.join(choices)}" if len(choices) > 2 else None
@@ -89,10 +114,12 @@ class Keys:
             free = [name for name in schema["properties"] if name not in mapping]
             other = _OTHER_KEYS.get(word.lower())
             guess = other if other in free else closest(word, free)
+            if word.lower().startswith(("not", "never")) and guess == "class":  # That would claim the opposite.
+                continue
             # After the examples, `output` is the last one's, out of line, and no misspelling of `outputs`.
             if not guess or (guess == "outputs" and last_two == ["examples", key]):
                 continue
-            advice = _NOTES.get(word.lower()) or f"did you mean '{guess}'?"
+            advice = _KS if word.lower() == "ks" else f"did you mean '{guess}'?"
             if other == "threshold":
                 advice += " It is added to the sum, like a bias"
             if colon:

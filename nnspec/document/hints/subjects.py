@@ -15,6 +15,8 @@ def subject(data: Any, path: KeyPath) -> str:
     if not path:
         return "the model"
     *parent, step = path
+    if path[0] == "properties" and len(path) == 4 and isinstance(step, str):
+        return f"{quote(step)} in {subject(data, tuple(parent))}"
     if isinstance(step, str):
         return f"`{step}` of {subject(data, tuple(parent))}" if parent else f"`{step}`"
     siblings = value_at(data, tuple(parent))

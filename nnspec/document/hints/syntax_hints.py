@@ -35,6 +35,8 @@ _IN_A_LINE = (
     (r"(?:[^#\n]*[ ,\]])?(//)", " #", "// does not start a comment", _COMMENTS),
     (r"[^#\n]*[:,\[] *(- )(?=[.0-9])", "-", "a minus sign stands apart from its number", "remove the space"),
     (r"[ -]*\w+: ([^\"'\[{\n].*:(?: .*)?)$", "text", "a colon in unquoted text starts a mapping", "quote the text"),
+    (r"[^#\n]*[{,] *\w+(:)[\[{]", ": ", "a colon needs a space after it", "write `key: value`"),
+    (r"[^#\n]*\w: (>=? *[-.0-9]+)", "[null, null]", "a comparison is not YAML", "write [low, null] for low or more"),
     (r"[ -]*\w+: ([@`%].*)", "text", "unquoted text cannot start with this character", "quote the text"),
     (r"[ -]*\w+: ('(?=.*'$).*\w'\w.*)", "text", "an apostrophe ends this text early", "use double quotes"),
     (r'[ -]*"?\w+"?: (\[)\[[^\]\n]*\],?$', "", "this [ is one too many", "remove it"),

@@ -98,6 +98,13 @@ def is_neurons(path: KeyPath) -> bool:
     return len(path) == 3 and path[0] == "layers" and path[2] == "neurons"
 
 
+def function_key(path: KeyPath) -> str | None:
+    """`activation` or `transform`, if the path leads into one. In a property, these words can only name columns."""
+    if path[:1] == ("properties",):
+        return None
+    return next((key for key in ("activation", "transform") if key in path), None)
+
+
 def value_at(data: Any, path: KeyPath) -> Any:
     """The value at a path, or None if there is none."""
     try:
