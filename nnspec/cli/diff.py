@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -99,7 +100,7 @@ def command(
     try:
         with ProgressBar() as bar:
             alignment = align(_load(old, source_format), _load(new, source_format))
-            effort = Effort(False, None if data else max_change, timeout, bar.show_share)
+            effort = Effort(goal=None if data else max_change, timeout=timeout, progress=bar.show_share)
             result = Diff(alignment, None if data is None else _data(data, targets, table, notes), effort)
             violations = result.violations(max_change, max_flips, no_worse) if gates else []
             text = result.to_markdown() if style == "markdown" else str(result)
@@ -111,14 +112,17 @@ def command(
     if style == "json":
         gate = {**limits, "no_worse": no_worse, "violations": violations} if gates else None
         text = json.dumps(result.to_json() | {"gate": gate}, indent=2)
-    elif violations:
-        text += (
-            f"\n\nFails {' '.join(gates)}: {'; '.join(map(printable if style == 'text' else code_span, violations))}"
-        )
+    elif gates and style == "markdown":  # A page is read from the top, and a terminal from the bottom.
+        text = f"{_verdict(gates, map(code_span, violations))}\n\n{text}"
     elif gates:
-        text += f"\n\nPasses {' '.join(gates)}"
+        text = f"{text}\n\n{_verdict(gates, map(printable, violations))}"
     click.echo(text)
     ctx.exit(int(bool(violations if gates else result)))
+
+
+def _verdict(gates: list[str], violations: Iterable[str]) -> str:
+    reasons = "; ".join(violations)
+    return f"Fails {' '.join(gates)}: {reasons}" if reasons else f"Passes {' '.join(gates)}"
 
 
 def _load(path: str, source_format: str | None) -> Network:

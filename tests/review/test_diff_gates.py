@@ -1,6 +1,7 @@
 """The searched worst case, the proven bound, scores, and the verdicts that rest on them."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from review.test_graphs import KEEPS_FUNCTION, Graph
 from sklearn import metrics
 from support import random_network, run
 
-from nnspec import Input, Layer, Network, diff, dumps
+from nnspec import Example, Input, Layer, Network, diff, dumps
 
 UNIT = (-1, 1)
 
@@ -106,6 +107,80 @@ def test_a_neuron_without_weights_still_counts_where_a_function_sees_the_whole_l
     assert output.bound >= np.abs(net(3)(rows) - net(2)(rows)).max() > 0.1
 
 
+def tight(old, new):
+    """Each shared output's largest change, where the bound confirms it."""
+    outputs = diff(old, new).behaviour.outputs
+    assert all(o.largest <= o.bound < 1.01 * o.largest + 1e-9 for o in outputs)
+    return {o.name: o.largest for o in outputs}
+
+
+def test_an_added_or_removed_input_has_a_bound():
+    wider = Network([Layer([[3, 1]], None, "identity")], inputs=[Input("b", range=(-2, 1)), Input("a", range=UNIT)])
+    assert tight(line(1), wider) == tight(wider, line(1)) == {"y1": 6}
+
+
+@pytest.mark.parametrize(("unknown", "largest"), [("g", 7), (None, 0.5)])
+def test_an_added_category_has_a_bound_on_the_rows_that_both_answer(unknown, largest):
+    old, new = (
+        Network([Layer([weights], None, "identity")], inputs=[Input("c", categories=list(labels), unknown=unknown)])
+        for weights, labels in (([1, 2], "rg"), ([9, 1.5, 2], "brg"))
+    )
+    assert tight(old, new) == tight(new, old) == {"y1": largest}
+    assert ("for the rows that both models answer" in str(diff(old, new))) == (unknown is None)
+
+
+def test_an_added_class_has_a_bound_for_the_outputs_that_stay():
+    def net(names):
+        return Network([Layer(np.zeros((len(names), 1)), None, "softmax")], inputs=line(1).inputs, outputs=list(names))
+
+    assert tight(net("pq"), net("qrp")) == pytest.approx({"p": 1 / 6, "q": 1 / 6})
+
+
+def test_an_input_cannot_be_made_up_for_a_mean():
+    old, new = (
+        Network([Layer([weights], None, "mean")], inputs=[Input(name, range=UNIT) for name in names])
+        for weights, names in (([4], "a"), ([4, 0], "ab"))
+    )
+    (output,) = diff(old, new).behaviour.outputs
+    assert (output.largest > 1.9, output.bound) == (True, None)
+
+
+def test_an_example_outside_the_ranges_stays_out_of_the_bound_but_not_out_of_the_gate(command):
+    old, new = (line(weight, examples=[Example((100.0,))]) for weight in (1, 1.25))
+    assert tight(old, new) == {"y1": 0.25}
+    assert command(old, new, "--max-change", "1").stdout.endswith("y1 moved by 25, in 1 example outside the ranges\n")
+
+
+def test_a_tie_that_falls_the_other_way_in_another_order_is_not_the_same_function(command):
+    def net(order, threshold):
+        first = Layer(np.ones((3, 1)), np.array([2.0, 3.0, 4.0])[order], "step")
+        last = Layer([np.array([0.1, 0.2, 0.3])[order]], [threshold], "step")
+        return Network([first, last], inputs=line(1).inputs)
+
+    assert 0.1 + 0.2 + 0.3 > 0.6 == 0.3 + 0.2 + 0.1
+    tied, clear = (diff(net([0, 1, 2], threshold), net([2, 1, 0], threshold)) for threshold in (-0.6, -0.5))
+    assert (tied.same_function, tied.violations(0.5)) == (False, ["y1 moved by 1"])
+    assert (clear.same_function, clear.violations(0), clear.behaviour.outputs[0].bound) == (True, [], None)
+
+
+def test_a_time_stamp_keeps_its_digits():
+    old, new = (line(weight, column=Input("t", range=(1700000010, 1700000070))) for weight in (1, 2))
+    assert str(diff(old, new, data=[[1700000042.5]])).endswith("at t=1700000042.5")
+    assert "t 1700000010 to 1700000070" in str(diff(old, new))
+
+
+def test_a_retraining_is_reported_in_few_digits():
+    old, new = (random_network([4, 6, 1], seed=seed) for seed in (0, 1))
+    result = diff(old, new)
+    assert not re.search(r"\d{8}", str(result))
+    assert result.to_json()["changes"][1]["new"] in new.layers[0].matrix
+
+
+def test_the_markdown_report_shows_a_property_that_was_dropped():
+    old = line(1, properties=[{"name": "small", "within": {"y1": [None, 1.1]}}])
+    assert "| `small` | proven | **removed** |" in diff(old, line(2)).to_markdown()
+
+
 X = np.linspace(-1, 1, 40)
 LABELS = np.where(X + np.sin(40 * X) / 4 > 0.2, "yes", "no")
 LABELLED = "a,truth\n" + "".join(f"{x},{label}\n" for x, label in zip(X, LABELS, strict=True))
@@ -176,5 +251,5 @@ def test_the_markdown_report_has_all_that_a_reviewer_asks(command):
     after = {title: cells[cells.index(title) + 1 :] for title in ("max_error of y1", "Proven bound", "<b>|small")}
     assert after["max_error of y1"][:3] == ["0", "0.25", "+0.25"]
     assert after["Proven bound"][5] in ("0.25", "0.251")
-    assert after["<b>|small"][:2] == ["proven", "refuted"]
+    assert after["<b>|small"][:2] == ["proven", "refuted: 'y1' is 1.25, above 1.1, at a=1"]
     assert "html_inline" not in [child.type for token in tokens for child in token.children or ()]

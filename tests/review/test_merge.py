@@ -5,7 +5,7 @@ import pytest
 from review.merging import edited, hunks, merged, resolved
 from support import MODELS, random_network, run
 
-from nnspec import Example, Input, Layer, Network, diff, dumps, loads
+from nnspec import Example, Input, Layer, Network, Output, diff, dumps, loads
 from nnspec.core.examples import record
 from nnspec.proofs.properties import prove
 from nnspec.review.merge.markers import with_markers
@@ -357,6 +357,17 @@ def test_a_cutoff_does_not_pass_to_an_output_that_means_something_else():
     for ours in (version(activation="tanh"), version(-1, classes=("yes", "no"))):
         assert hunks(merged(version(), ours, version(cutoff=2))[0]) == [("cutoff: 0.0\n", "cutoff: 2.0\n")]
     assert loads(clean(version(), version(3), version(cutoff=2))) == version(3, cutoff=2)
+
+
+def test_a_cutoff_or_an_offset_does_not_pass_to_other_units():
+    def version(cutoff=0, output=1, **column):
+        layer, ends = Layer([[1]], None, "identity"), [Output("y", scale=output)]
+        return Network([layer], inputs=[Input("a", **column)], outputs=ends, classes=["no", "yes"], cutoff=cutoff)
+
+    assert "ours scaled the output" in merged(version(), version(output=100), version(cutoff=2))[1][0]
+    assert "ours changed its transform" in merged(version(), version(transform="log"), version(offset=500))[1][0]
+    both = version(transform="log", offset=6)
+    assert loads(clean(version(), version(transform="log"), both)) == both
 
 
 def claiming(*properties, age="age", plan="pro", labels=("no", "yes"), **settings):

@@ -61,7 +61,10 @@ class Alignment:
         olds, news = self.old.sources(layer), self.new.sources(self.position(layer))
         pairing = Pairing(len(olds), len(news))
         if self.old.layers[layer].wiring == self.partner(layer).wiring:
-            pairing.link_by(partners(self.layers, olds), news)
+            places = {source: k for k, source in enumerate(news)}
+            for k, source in enumerate(partners(self.layers, olds)):
+                if source in places:
+                    pairing.link(k, places[source])
         return pairing
 
     def weights(self, layer: int) -> Pairing:
@@ -159,7 +162,7 @@ def _joined_layers(alignment: Alignment) -> list[list[int]]:
 
 def _incoming(alignment: Alignment, layer: int) -> tuple[Array, Array]:
     def numbers(version: Layer, weights: Indices) -> Array:
-        return np.column_stack([version.weights.take(weights, axis=1), version.thresholds])
+        return np.concatenate([version.weights.take(weights, axis=1), version.thresholds[:, None]], axis=1)
 
     weights = alignment.weights(layer)
     return numbers(alignment.old.layers[layer], weights.old), numbers(alignment.partner(layer), weights.new)

@@ -27,7 +27,7 @@ class Pairing:
     @property
     def old(self) -> Indices:
         """The paired old items. `new` lists their partners in the same order."""
-        return np.flatnonzero(self.new_of != NONE)
+        return _where(self.new_of != NONE)
 
     @property
     def new(self) -> Indices:
@@ -35,11 +35,11 @@ class Pairing:
 
     @property
     def removed(self) -> Indices:
-        return np.flatnonzero(self.new_of == NONE)
+        return _where(self.new_of == NONE)
 
     @property
     def added(self) -> Indices:
-        return np.flatnonzero(self.old_of == NONE)
+        return _where(self.old_of == NONE)
 
     @property
     def is_settled(self) -> bool:
@@ -87,6 +87,12 @@ def numbered(items: Iterable[T]) -> list[tuple[T, int]]:
         seen[item] += 1
         result.append((item, seen[item]))
     return result
+
+
+def _where(marks: Mask) -> Indices:
+    """`np.flatnonzero`, which takes several times as long on the short lists of a deep model."""
+    found: Indices = marks.nonzero()[0]
+    return found
 
 
 def _sole_holders(items: Iterable[int], keys: Sequence[Hashable]) -> dict[Hashable, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,9 +22,8 @@ def weight_starts(net: Network, layer: int) -> list[int]:
 
 def weight_blocks(net: Network, layer: int) -> dict[int, Array]:
     """A layer's weights, split by the source that they read."""
-    return dict(
-        zip(net.sources(layer), np.hsplit(net.layers[layer].weights, weight_starts(net, layer)[1:-1]), strict=True)
-    )
+    weights, ends = net.layers[layer].weights, pairwise(weight_starts(net, layer))
+    return {source: weights[:, start:end] for source, (start, end) in zip(net.sources(layer), ends, strict=True)}
 
 
 def joined(net: Network, start: int) -> set[int]:

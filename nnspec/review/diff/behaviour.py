@@ -16,12 +16,15 @@ from nnspec.diagnostics import count
 from nnspec.program.arrays import Array
 from nnspec.review.align.alignment import Alignment
 from nnspec.review.align.pairing import Indices
-from nnspec.review.diff.samples import View, default_sample, join_inputs, without_guessed_inputs
+from nnspec.review.diff.joint import View, join_inputs, without_guessed_inputs
+from nnspec.review.diff.samples import default_sample
 from nnspec.review.diff.scores import Scorer, Scores
 from nnspec.review.diff.worst_case import Effort, Search, worst_case
 
 ROUNDING = 1e-12
 """What adding the same terms in another order may change, relative to the result."""
+_NOISE = 1e-9
+"""What rounding may change where large terms cancel, relative to the result."""
 _LONG_BLOCK = 5_000
 """A first block of more rows than this is taken to start a long table."""
 
@@ -45,7 +48,7 @@ class OutputChange:
     old: float | None = None
     new: float | None = None
     bound: float | None = None
-    """Proven for every row of both models' domains."""
+    """Proven for every row of both models' domains that both answer."""
 
 
 @dataclass(frozen=True)
@@ -69,16 +72,17 @@ class Behaviour:
     """How many rows changed their label. None unless both models have classes."""
     flips: tuple[Flip, ...]
     search: Search | None = None
+    outside_ranges: Behaviour | None = None
+    """On the examples that lie outside the inputs' ranges. They are kept apart, because no bound covers them."""
 
 
 def compare_on(data: Data, alignment: Alignment, same_function: bool) -> tuple[Behaviour | None, Scores | None]:
     """The behaviour is None if the models share no output, or no one table can serve both."""
     scorer = Scorer(alignment) if data.has_answers else None
     views = join_inputs(without_guessed_inputs(alignment))
-    names = Counter(fold(column.name) for column in views[0].joint.inputs)
-    if not len(alignment.outputs.old) or any(
-        names[fold(c.name)] > 1 for c in views[0].joint.inputs[len(alignment.new.inputs) :]
-    ):
+    names = [fold(column.name) for column in views[0].joint.inputs]
+    of_new, only_of_old = names[: len(alignment.new.inputs)], names[len(alignment.new.inputs) :]
+    if not len(alignment.outputs.old) or not set(of_new).isdisjoint(only_of_old):
         return None, None
     tally = _Tally(alignment, views, same_function, scorer)
     for cells, answers in data.read(views[0].joint):
@@ -92,15 +96,26 @@ def compare_everywhere(alignment: Alignment, same_function: bool, effort: Effort
     if not alignment.inputs.is_settled or not len(alignment.outputs.old):
         return None
     views = join_inputs(alignment)
-    tally = _Tally(alignment, views, same_function)
-    cells, words = default_sample(alignment, views)
+    tally, apart = _Tally(alignment, views, same_function), _Tally(alignment, views, same_function)
+    cells, outside, words = default_sample(alignment, views)
     tally.add(cells)
-    if same_function:
-        return tally.result(words, [0.0] * len(alignment.new.outputs))
-    if not (worst := worst_case(alignment, views, tally.worst_rows(), effort)):
-        return tally.result(words)
-    tally.add_found(worst.rows)
-    return replace(tally.result(words, worst.bounds), search=worst.search)
+    bounds: Sequence[float | None] = [0.0] * len(alignment.outputs.old) if same_function else ()
+    search = None
+    if not same_function and (worst := worst_case(alignment, views, tally.worst_rows(), effort)):
+        tally.add_found(worst.rows)
+        bounds, search = worst.bounds, worst.search
+    behaviour = replace(tally.result(words, () if ties_may_differ(alignment) else bounds), search=search)
+    if not len(outside):
+        return behaviour
+    apart.add(outside)
+    return replace(behaviour, outside_ranges=apart.result(f"{count(len(outside), 'example')} outside the ranges"))
+
+
+def ties_may_differ(alignment: Alignment) -> bool:
+    """Whether a sum is now added up in another order, which can round it to the other side of a function's jump."""
+    weights = map(alignment.weights, alignment.layers.old.tolist())
+    reordered = any(pairing.is_reordered and len(pairing.old) > 2 for pairing in weights)
+    return reordered and (alignment.old.program.in_order or alignment.new.program.in_order)
 
 
 class _Tally:
@@ -170,7 +185,7 @@ class _Tally:
         return gaps
 
     def result(self, sampled_on: str, bounds: Sequence[float | None] = ()) -> Behaviour:
-        """`bounds` has one for each output of the new model, if there are any."""
+        """`bounds` has one for each shared output, if there are any."""
         old, new, joint = self._alignment.old, self._alignment.new, self._views[0].joint
         names = [column.name for column in joint.inputs]
         outputs = []
@@ -178,7 +193,9 @@ class _Tally:
             cells, before, after = self._worst.get(k, (None, None, None))
             place = None if cells is None else dict(zip(names, joint.reader.raw_row(cells), strict=True))
             largest, mean = float(self._largest[k]), float(min(self._means[k], self._largest[k]))
-            bound = bounds[j] if bounds else None
+            bound = bounds[k] if bounds else None
+            if bound is not None and largest > bound:  # A bound is about exact values, and rounding may add to it.
+                bound = largest if largest - bound <= _NOISE * max(1.0, abs(before or 0.0)) else None
             outputs.append(OutputChange(new.outputs[j].name, largest, mean, place, before, after, bound))
         same = self._alignment.classes.new_of
         flips = [

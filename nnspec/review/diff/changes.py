@@ -16,7 +16,7 @@ from nnspec.review.align.alignment import Alignment
 from nnspec.review.align.examples import match_examples
 from nnspec.review.align.pairing import NONE, Pairing
 from nnspec.review.align.properties import in_new_names, match_properties
-from nnspec.review.wording import contrasted, number_name, show, stored
+from nnspec.review.wording import apart, contrasted, number_name, show, stored
 
 Kind = Literal["changed", "added", "removed", "renamed", "reordered", "summary"]
 _MOST_LISTED = 20
@@ -32,11 +32,13 @@ class Change:
     new: Any = None
     effect: Effect = "function"
     detail: str = ""
+    brief: bool = False
+    """Whether a few digits of the two numbers will do in a report."""
 
     def __str__(self) -> str:
         title = self.subject if self.kind in ("changed", "summary") else f"{self.subject} {self.kind}"
         if self.kind in ("changed", "renamed"):
-            old, new = contrasted([show(self.old), show(self.new)], 200)
+            old, new = apart(self.old, self.new) if self.brief else contrasted([show(self.old), show(self.new)], 200)
             return f"{title}: {old} -> {new}, {self.detail}" if self.detail else f"{title}: {old} -> {new}"
         return f"{title}: {self.detail}" if self.detail else title
 
@@ -173,7 +175,8 @@ def _numbers(alignment: Alignment, index: int, retrained: bool) -> Iterator[Chan
     """Each changed weight and threshold of a layer or, if there are many, a summary and the largest."""
     old, new = alignment.numbers(index)
     places = np.flatnonzero(alignment.changed(old, new))
-    if len(places) > (_LARGEST if retrained else _MOST_LISTED):
+    is_summary = len(places) > (_LARGEST if retrained else _MOST_LISTED)
+    if is_summary:
         with np.errstate(over="ignore"):
             gaps = np.abs(new.ravel()[places] - old.ravel()[places])
             sizes = f"by {gaps.mean():.3g} on average and {gaps.max():.3g} at most"
@@ -185,7 +188,7 @@ def _numbers(alignment: Alignment, index: int, retrained: bool) -> Iterator[Chan
     for row, column in zip(*np.divmod(places, old.shape[1]), strict=True):
         subject = number_name(alignment.new, alignment.position(index), neurons[row], weights[column])
         values = stored(old[row, column], alignment.old), stored(new[row, column], alignment.new)
-        yield Change("changed", subject, *values)
+        yield Change("changed", subject, *values, brief=is_summary)
 
 
 def _examples(alignment: Alignment) -> Iterator[Change]:

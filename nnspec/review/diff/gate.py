@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from nnspec.core.scoring import HIGHER_IS_BETTER
 from nnspec.diagnostics import count, error, listing
 from nnspec.proofs.wording import at_most
-from nnspec.review.diff.behaviour import ROUNDING, Behaviour
+from nnspec.review.diff.behaviour import ROUNDING, Behaviour, ties_may_differ
 from nnspec.review.diff.comparison import Comparison
 from nnspec.review.diff.scores import Scores
 from nnspec.review.wording import apart
@@ -21,6 +21,9 @@ def violations(
         return [*reasons, "no row could be compared"]
     if max_change is not None or max_flips is not None:
         reasons += _seen(found.behaviour, max_change, max_flips)
+    if max_change is not None and (outside := found.behaviour.outside_ranges):
+        any_share = 1.0 if max_flips else None  # A few examples are no sample to take a share of.
+        reasons += (f"{reason}, in {outside.sampled_on}" for reason in _seen(outside, max_change, any_share))
     if max_change is not None and not (reasons or found.on_data or found.same_function):
         reasons += _unproven(found, found.behaviour, max_change)
     if no_worse:
@@ -55,6 +58,8 @@ def _unproven(found: Comparison, behaviour: Behaviour, max_change: float) -> Ite
         yield f"only one model takes an empty cell or an unlisted label for {listing(search.one_sided)}"
     elif search and search.outside_transform:
         yield "a row in the inputs' ranges may have no answer"
+    elif ties_may_differ(found.alignment):
+        yield "nothing is proven, as a sum before a jump is added up in another order; restore that, or give --data"
     elif unproven:
         bound = f"only {at_most(unproven[0].bound)} is" if unproven[0].bound is not None else "no bound is"
         yield f"{bound} proven for {unproven[0].name}; allow a longer --timeout, narrow a `range`, or give --data"

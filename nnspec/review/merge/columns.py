@@ -9,7 +9,7 @@ from typing import Any
 from nnspec.core.columns import Input, Label, Output
 from nnspec.core.keys import Part, settings
 from nnspec.core.layer import INPUTS
-from nnspec.review.merge.decisions import ABSENT, BASE, SIDE_NAMES, VERSIONS, Decisions, each, first
+from nnspec.review.merge.decisions import ABSENT, BASE, SIDE_NAMES, SIDES, VERSIONS, Decisions, each, first, other
 from nnspec.review.merge.members import Members
 from nnspec.review.merge.overlay import Overlay
 
@@ -61,7 +61,8 @@ def _relabelled(column: Any, renamed: dict[Label, Label], categories: tuple[Labe
 def _settings(
     part: Part, versions: Sequence[Any], objections: Sequence[str], doubtful: Sequence[bool], decisions: Decisions
 ) -> dict[str, Any]:
-    """Scaling meets the objections that weights do, because the weights were trained for it.
+    """Scaling meets the objections that weights do, because the weights were trained for it. It also counts in the
+    units of the transform, so it cannot pass to another.
 
     The keys that `convert --update` can keep, such as `clip`, are about raw values. They outlive a retraining, but
     not the column that they are for.
@@ -71,8 +72,12 @@ def _settings(
         f"{SIDE_NAMES[v]} may have replaced {names[BASE]} with {names[v]}" if doubt and names[v] != names[BASE] else ""
         for v, doubt in enumerate(doubtful)
     ]
+    transforms, rescaled = each(versions, "transform"), list(objections)
+    for side in SIDES:
+        if transforms[side] not in (transforms[BASE], transforms[other(side)]):
+            rescaled[side] = rescaled[side] or f"{SIDE_NAMES[side]} changed its transform"
     merged = {"name": decisions.pick(f"the name of {subject}", names)}
     for key in settings(part):
         is_trained = key.update == "source" and key.affects == "function"
-        merged[key.name] = decisions.setting(f"{subject} ", key, versions, objections if is_trained else replaced)
+        merged[key.name] = decisions.setting(f"{subject} ", key, versions, rescaled if is_trained else replaced)
     return merged

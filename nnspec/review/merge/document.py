@@ -53,11 +53,13 @@ def merge_documents(documents: Sequence[Document], overlay: Overlay, decisions: 
 
 
 def _other_meaning(nets: Sequence[Network]) -> list[str]:
-    """A rule such as `cutoff` was chosen for one activation and one order of the classes, and does not suit another."""
+    """A rule such as `cutoff` was chosen for one activation, scaling and order of the classes, and suits no other."""
     base, objections = nets[BASE], ["", "", ""]
     for side in SIDES if base.classes else ():
         if nets[side].layers[-1].activation_of(0) != base.layers[-1].activation_of(0):
             objections[side] = f"{SIDE_NAMES[side]} gave the output another activation"
+        elif len(base.outputs) == 1 and replace(nets[side].outputs[0], name="") != replace(base.outputs[0], name=""):
+            objections[side] = f"{SIDE_NAMES[side]} scaled the output differently"
         elif len(base.outputs) == 1 and nets[side].classes == base.classes[::-1]:
             objections[side] = f"{SIDE_NAMES[side]} swapped the classes"
     return objections
