@@ -1,3 +1,5 @@
+from itertools import compress
+
 import numpy as np
 import pytest
 
@@ -77,6 +79,90 @@ def test_any_chain_keeps_its_function_and_stays_a_chain():
 def test_any_graph_keeps_its_function():
     nets = [net for seed in range(300) if (net := random_model(seed, GRAPH, 4))]
     assert sum(any(layer.sources for layer in net.layers) for net in nets) > 100
+
+
+def random_column_step(kind, rng, b, v, x):
+    """The same for the steps that only a column can hold."""
+    fill = rng.normal()
+    xs, ys = np.sort(rng.normal(size=3)), np.sort(rng.normal(size=3)) * rng.choice([-1, 1])
+    slopes = np.diff(ys) / np.diff(xs)
+    curve = ys[1] + (x - xs[1]) * np.where(x < xs[1], *slopes)
+    make, result = {
+        "fill": (lambda: b.fill_missing(v, [fill] * len(v)), np.where(np.isnan(x), fill, x)),
+        "log": (lambda: b.transform(v, "log"), np.log(x)),
+        "sqrt": (lambda: b.transform(v, "sqrt"), np.sqrt(x)),
+        "log10 of one more": (lambda: b.transform(b.affine(v, shift=1), "log10"), np.log10(x + 1)),
+        "points": (lambda: b.points(v, list(zip(xs, ys, strict=True))), curve),
+    }[kind]
+    return make(), result
+
+
+@np.errstate(all="ignore")
+def random_model_with_columns(seed):
+    """Whether it was built. A numeric column and an indicator go through steps, and are read at several stages."""
+    rng, b = np.random.default_rng(seed), Builder()
+    numbers = np.append(rng.lognormal(size=20) * rng.choice([1, 1, 1, -1, 1000], 20), np.nan)[:, None]
+    labels = rng.choice(["a", "b", "new", None], len(numbers))
+    indicator = np.isin(labels, ["b", None]).astype(float)[:, None]
+    starts = [(b.inputs(1), numbers), (b.one_hot(b.fill_missing(b.inputs(1), ["b"]), ["a", "b"], "z")[1], indicator)]
+    own, scalings = ["fill", "fill", "log", "sqrt", "log10 of one more", "points"], CHAIN[2:10]
+    try:
+        read = []
+        for v, x in starts:
+            for _ in range(rng.integers(5)):
+                if rng.random() < 0.2:
+                    read.append((v, x))
+                if rng.random() < 0.5:
+                    v, x = random_step(rng.choice(scalings), rng, b, (v, x), (v, x))
+                else:
+                    v, x = random_column_step(rng.choice(own if x is not indicator else ["points"]), rng, b, v, x)
+            read.append((v, x))
+        value = b.concatenate([v for v, _ in read]), np.hstack([x for _, x in read])
+        for kind in ["dense", *rng.choice(CHAIN, rng.integers(3))]:
+            value = random_step(kind, rng, b, value, value)
+        net, _ = b.build(value[0])
+    except NnspecError as refusal:
+        assert refusal.diagnostics[0].code in ("unsupported", "transform-domain", "not-finite", "invalid-value"), (
+            seed,
+            refusal,
+        )
+        return False
+    rows = [[None if np.isnan(x) else x, label] for (x,), label in zip(numbers, labels, strict=True)]
+    has_results = np.isfinite(np.hstack([x for _, x in read])).all(axis=1)
+    for row, want in compress(zip(rows, value[1], strict=True), has_results):
+        try:
+            np.testing.assert_allclose(net(row), want, rtol=1e-6, atol=1e-6, err_msg=f"seed {seed}, row {row}")
+        except NnspecError as bad_row:  # numpy may have filled in the NaN that the transform gave.
+            assert "outside the transform" in str(bad_row)
+    return True
+
+
+def test_any_steps_on_columns_keep_their_function_or_are_refused():
+    assert sum(map(random_model_with_columns, range(200))) > 80
+
+
+def test_a_clip_does_not_hide_that_a_value_is_outside_the_domain_and_would_be_filled_in():
+    b = Builder()
+    net, _ = b.build(b.dense(b.clip(b.fill_missing(b.transform(b.inputs(1), "log"), [0.5]), 0, 1), [[1.0]]))
+    assert net([[None], [0.1], [9.0]])[:, 0] == pytest.approx([0.5, 0, 1])
+    with pytest.raises(NnspecError, match="outside the transform"):
+        net([-1.0])
+
+
+def test_a_tie_at_a_jump_is_not_rounded_by_another_reading_of_the_column():
+    b = Builder()
+    x = b.inputs(1)
+    scaled = b.dense(b.standardise(x, 0.7, 0.3), [[0.0]])
+    steps = b.activations(x[[0] * 50], [{"function": "step", "at": at} for at in np.arange(50) / 10])
+    net, _ = b.build(b.add([scaled, b.dense(steps, np.ones((1, 50)))]))
+    assert net(np.arange(50)[:, None] / 10)[:, 0].tolist() == list(range(50))
+
+
+def test_the_stand_in_of_a_reading_that_is_multiplied_by_0_does_not_count():
+    b = Builder()
+    x = b.inputs(1)
+    net, _ = b.build(b.dense(b.concatenate([b.affine(b.fill_missing(x, [5.0]), 0), b.fill_missing(x, [2.0])]), W))
+    assert net([None]).tolist() == [4, 1]
 
 
 def wiring(net):

@@ -1,10 +1,13 @@
-"""What the builder records: steps, each of which computes some numbered units, and vectors of those units."""
+"""What the builder records. A step computes some units: single numbers, such as a neuron's sum, which are numbered
+through the whole graph. A `Value` is a vector of units from any steps.
+"""
 
 from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +23,9 @@ Refuse = Callable[[str], NnspecError]
 
 
 class Scaling(NamedTuple):
-    """One line, as x * factor + shift and as (x - offset) / scale, so that whichever the source has stays exact."""
+    """The same scaling in two spellings, x * factor + shift and (x - offset) / scale, so that the source's own numbers
+    stay exact in either. Each field is a number, or an array with one for each value.
+    """
 
     factor: Any = 1.0
     shift: Any = 0.0
@@ -46,7 +51,7 @@ class Scaling(NamedTuple):
 
     @property
     def invertible(self) -> Any:
-        """For each value, whether the line can be undone."""
+        """For each value, whether the scaling can be undone."""
         return (abs(self.scale) < np.inf) & (abs(self.offset) < np.inf) & (self.scale != 0)
 
 
@@ -55,44 +60,51 @@ _PLAIN = np.array(Scaling())[:, None]
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A vector: units, each with scaling that has found no place yet. Index it to select or reorder."""
+    """A vector of units, each with scaling that is still to be applied. Index it to select or reorder."""
 
     units: Positions
-    lines: Array
-    """(4, units): the fields of `Scaling`."""
+    scalings: Array
+    """A row for each field of `Scaling`, and a column for each unit."""
 
     @classmethod
-    def of(cls, units: Positions) -> Value:
-        return cls(units, _PLAIN.repeat(len(units), axis=1))
+    def of(cls, units: Positions, scalings: Sequence[Scaling] = ()) -> Value:
+        """With a scaling for each unit, or none."""
+        if not scalings:
+            return cls(units, _PLAIN.repeat(len(units), axis=1))
+        return cls(units, np.fromiter(chain.from_iterable(scalings), np.float64).reshape(len(units), -1).T)
 
     @classmethod
     def joined(cls, values: Sequence[Value]) -> Value:
-        return cls(np.concatenate([x.units for x in values]), np.concatenate([x.lines for x in values], axis=1))
+        return cls(np.concatenate([x.units for x in values]), np.concatenate([x.scalings for x in values], axis=1))
 
     def __len__(self) -> int:
         return len(self.units)
 
     def __getitem__(self, chosen: int | slice | Sequence[int] | NDArray[Any]) -> Value:
         key: Any = chosen if isinstance(chosen, slice | np.ndarray) else np.array(chosen, np.intp, ndmin=1)
-        return Value(self.units[key], self.lines[:, key])
+        return Value(self.units[key], self.scalings[:, key])
 
     @property
     def scaling(self) -> Scaling:
-        return Scaling(*self.lines)
+        return Scaling(*self.scalings)
+
+    @property
+    def unscaled(self) -> Value:
+        return Value.of(self.units)
 
     def each_scaling(self) -> list[Scaling]:
-        if len(self) > 1 and (self.lines == self.lines[:, :1]).all():
+        if len(self) > 1 and (self.scalings == self.scalings[:, :1]).all():
             return self[0].each_scaling() * len(self)
-        return list(map(Scaling._make, self.lines.T.tolist()))
+        return list(map(Scaling._make, self.scalings.T.tolist()))
 
     def scaled(self, scaling: Scaling) -> Value:
         return Value(self.units, np.array(self.scaling.then(scaling)))
 
     def replaced(self, changes: Iterable[tuple[Positions, Value]]) -> Value:
-        units, lines = self.units.copy(), self.lines.copy()
+        units, scalings = self.units.copy(), self.scalings.copy()
         for where, new in changes:
-            units[where], lines[:, where] = new.units, new.lines
-        return Value(units, lines)
+            units[where], scalings[:, where] = new.units, new.scalings
+        return Value(units, scalings)
 
 
 @dataclass(eq=False)
@@ -119,9 +131,10 @@ class Graph:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._owners = array("i")
+        """For each unit, the position of its step. Unlike numpy's arrays, this kind grows cheaply."""
         self._uses = array("i")
         self.zero = self.add(Step(1))
-        """A constant is this, shifted."""
+        """Unit 0, which is always 0. A constant is this unit with a shift."""
 
     def add(self, step: Step) -> Value:
         step.start = len(self._owners)
@@ -142,14 +155,21 @@ class Graph:
 
     def parts(self, x: Value) -> list[Part]:
         """In the order of their first values."""
+        if not len(x):
+            return []
         owners = np.frombuffer(self._owners, np.intc)[x.units]
-        if len(x) == 1 or (len(x) and (owners == owners[0]).all()):
-            step = self.steps[owners[0]]
-            return [Part(step, np.arange(len(x)), x.units - step.start)]
-        order = np.argsort(owners, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(x) else []
-        steps = [(self.steps[owners[where[0]]], where) for where in sorted(groups, key=lambda where: where[0])]
-        return [Part(step, where, x.units[where] - step.start) for step, where in steps]
+        if (owners == owners[0]).all():
+            groups = [np.arange(len(x))]
+        else:
+            order = np.argsort(owners, kind="stable")
+            groups = sorted(np.split(order, np.flatnonzero(np.diff(owners[order])) + 1), key=lambda where: where[0])
+        steps = [self.steps[owners[where[0]]] for where in groups]
+        return [Part(step, where, x.units[where] - step.start) for step, where in zip(steps, groups, strict=True)]
+
+    def steps_of(self, x: Value) -> list[Step]:
+        """The steps that compute x, in the order of their first values."""
+        owners = np.frombuffer(self._owners, np.intc)[x.units]
+        return [self.steps[owner] for owner in dict.fromkeys(owners.tolist())]
 
     def whole(self, x: Value) -> Step | None:
         """The step of which x has all units, in order."""
@@ -159,11 +179,12 @@ class Graph:
 
     def needed_for(self, x: Value) -> list[Step]:
         """The steps that x depends on, in order. Sets `uses` to count only their reads, and x itself."""
-        needed = {part.step for part in self.parts(x)}
+        needed = set(self.steps_of(x))
         self.uses[:] = 0
         np.add.at(self.uses, x.units, 1)
         for step in reversed(self.steps):
-            for value in step.reads if step in needed else ():
-                needed.update(part.step for part in self.parts(value))
-                np.add.at(self.uses, value.units, 1)
+            if step in needed:
+                for value in step.reads:
+                    needed.update(self.steps_of(value))
+                    np.add.at(self.uses, value.units, 1)
         return [step for step in self.steps if step in needed]

@@ -18,6 +18,8 @@ _LOG, _LOG1P = Output(transform=Transform("log")), Output(transform=Transform("l
 
 @dataclass(eq=False, kw_only=True)
 class Ending(Step):
+    """What each of its values goes through, as an output column. No layer may read the result."""
+
     columns: list[Output]
     refuse: Refuse
 
@@ -29,8 +31,8 @@ def split(graph: Graph, x: Value) -> tuple[Value, list[Output]]:
     for step, where, index in graph.parts(x):
         if isinstance(step, Ending):
             shifts = []
-            for position, inner, line in zip(where, index, x[where].each_scaling(), strict=True):
-                columns[position], shift = _followed_by(step.columns[inner], line, step.refuse)
+            for position, inner, scaling in zip(where, index, x[where].each_scaling(), strict=True):
+                columns[position], shift = _followed_by(step.columns[inner], scaling, step.refuse)
                 shifts.append(shift)
             changes.append((where, step.reads[0][index].scaled(Scaling.multiplying(1.0, np.array(shifts)))))
     return x.replaced(changes), columns
@@ -41,23 +43,23 @@ def finished(columns: Sequence[Output], scalings: Sequence[Scaling], names: Sequ
     if len(names) not in (0, len(columns)):
         raise error("wrong-length", f"there are {count(len(names), 'output name')} for {count(len(columns), 'output')}")
     outputs = []
-    for name, column, line in zip(list(names) or [""] * len(columns), columns, scalings, strict=True):
+    for name, column, scaling in zip(list(names) or [""] * len(columns), columns, scalings, strict=True):
         if column.points:
-            points = tuple((raw, (value - line.shift) / line.factor) for raw, value in column.points)
+            points = tuple((raw, (value - scaling.shift) / scaling.factor) for raw, value in column.points)
             outputs.append(replace(column, name=name, points=points))
         else:
-            outputs.append(replace(column, name=name, offset=line.shift + 0.0, scale=line.factor))  # No -0.0.
+            outputs.append(replace(column, name=name, offset=scaling.shift + 0.0, scale=scaling.factor))  # No -0.0.
     return outputs
 
 
-def _followed_by(column: Output, line: Scaling, refuse: Refuse) -> tuple[Output, float]:
+def _followed_by(column: Output, scaling: Scaling, refuse: Refuse) -> tuple[Output, float]:
     """A column that includes later scaling, and a shift to make before it."""
-    if line.is_plain:
+    if scaling.is_plain:
         return column, 0.0
-    if not column.transform and line.invertible:
-        return Output(points=tuple(sorted((raw * line.factor + line.shift, y) for raw, y in column.points))), 0.0
-    if column == _LOG and (line.factor, line.shift) == (1, -1):
+    if not column.transform and scaling.invertible:
+        return Output(points=tuple(sorted((raw * scaling.factor + scaling.shift, y) for raw, y in column.points))), 0.0
+    if column == _LOG and (scaling.factor, scaling.shift) == (1, -1):
         return _LOG1P, 0.0
-    if column == _LOG and line.factor > 0 and line.shift == 0:
-        return column, math.log(line.factor)
+    if column == _LOG and scaling.factor > 0 and scaling.shift == 0:
+        return column, math.log(scaling.factor)
     raise refuse("gives a result that is scaled afterwards, whereas an output's transform comes last")

@@ -71,7 +71,7 @@ def _neuron(
             values.append(term.whole)
             weights.append(1.0)
         elif isinstance(term, Number):
-            values.append(term.value)
+            values.append(term.value if term.gain else builder.affine(term.value, 0.0))
             weights.append(term.gain)
             constant += term.shift
         else:
