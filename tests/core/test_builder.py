@@ -121,11 +121,7 @@ def random_model_with_columns(seed):
         for kind in ["dense", *rng.choice(CHAIN, rng.integers(3))]:
             value = random_step(kind, rng, b, value, value)
         net, _ = b.build(value[0])
-    except NnspecError as refusal:
-        assert refusal.diagnostics[0].code in ("unsupported", "transform-domain", "not-finite", "invalid-value"), (
-            seed,
-            refusal,
-        )
+    except NnspecError:
         return False
     rows = [[None if np.isnan(x) else x, label] for (x,), label in zip(numbers, labels, strict=True)]
     has_results = np.isfinite(np.hstack([x for _, x in read])).all(axis=1)

@@ -13,13 +13,14 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    Binarizer,
     FunctionTransformer,
-    KBinsDiscretizer,
     MaxAbsScaler,
     MinMaxScaler,
     OneHotEncoder,
     PolynomialFeatures,
     PowerTransformer,
+    QuantileTransformer,
     RobustScaler,
     StandardScaler,
 )
@@ -173,12 +174,15 @@ def test_named_columns_need_no_pandas(monkeypatch):
     ("steps", "words"),
     [
         ([PolynomialFeatures(), regressor()], "PolynomialFeatures is a step that nnspec cannot hold"),
-        ([KBinsDiscretizer(3, strategy="uniform"), regressor()], "KBinsDiscretizer is a step"),
+        ([QuantileTransformer(n_quantiles=9, output_distribution="normal"), regressor()], "has a normal output"),
         ([KNNImputer(), regressor()], "KNNImputer is a step"),
-        ([FunctionTransformer(np.abs), regressor()], "applies absolute"),
+        ([FunctionTransformer(np.floor), regressor()], "applies floor"),
+        ([FunctionTransformer(lambda x: x * x), regressor()], "only its Python code"),
+        ([FunctionTransformer(lambda x: np.where(x > 1e12, 0, x)), regressor()], "only its Python code"),
+        ([FunctionTransformer(lambda x: x - x.mean(axis=0)), regressor()], "only its Python code"),
+        ([FunctionTransformer(lambda x: x.astype(int)), regressor()], "only its Python code"),
         ([StandardScaler(), PowerTransformer(), regressor()], "PowerTransformer takes the yeo_johnson of a column"),
         ([StandardScaler(), KNeighborsRegressor()], "KNeighborsRegressor is not an MLP"),
-        ([SimpleImputer(missing_values=-1), regressor()], "other than NaN"),
         ([OneHotEncoder(), regressor()], "neither text, a boolean nor"),
     ],
 )
@@ -217,6 +221,14 @@ def test_a_subclass_that_picks_its_class_otherwise_fails_verification():
 
     with pytest.raises(NnspecError, match="another rule"):
         from_sklearn(Cautious((2,), solver="lbfgs", random_state=0).fit(X[:, 1:2], X[:, 1] > 0))
+
+
+def test_a_tie_that_the_column_would_round_otherwise_fails_verification():
+    counts = np.resize(np.arange(11.0), (len(Y), 1))  # To the scaler, 3 is 3 * 0.1, which is more than 3 / 10.
+    with pytest.raises(NnspecError, match=r"for the input \[3.0\]"):
+        from_sklearn(
+            make_pipeline(MinMaxScaler(), Binarizer(threshold=0.3), regressor(activation="tanh")).fit(counts, Y)
+        )
 
 
 def test_min_max_scaling_states_the_range():

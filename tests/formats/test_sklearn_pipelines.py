@@ -8,13 +8,13 @@ from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.neural_network import BernoulliRBM, MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.random_projection import SparseRandomProjection
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC
 
 from nnspec import from_sklearn
 
@@ -171,6 +171,10 @@ REGRESSORS = {
     "log2 target": with_target(func=np.log2, inverse_func=np.exp2),
     "root target": with_target(func=np.sqrt, inverse_func=np.square),
     "box-cox target": with_target(transformer=pre.PowerTransformer("box-cox")),
+    "target by lambdas": with_target(func=lambda y: np.log(y + 1), inverse_func=lambda y: np.exp(y) - 1),
+    "target in thousands": with_target(func=lambda y: y / 1000, inverse_func=lambda y: 1000 * y),
+    "support vectors": scaled(SVR(kernel="linear")),
+    "consensus": scaled(linear_model.RANSACRegressor(random_state=0)),
     "vote": scaled(ensemble.VotingRegressor([("a", regressor()), ("b", linear_model.Ridge())], weights=[1, 3])),
     "stack": scaled(ensemble.StackingRegressor([("a", regressor())], passthrough=True, cv=2)),
     "partial least squares": make_pipeline(on(NUMBERS, "passthrough"), PLSRegression(2)),
@@ -182,6 +186,53 @@ REGRESSORS = {
 @pytest.mark.parametrize("model", REGRESSORS.values(), ids=REGRESSORS)
 def test_regressors(model):
     check(model, PRICE, KNOWN)
+
+
+def imputed(**settings):
+    return SimpleImputer(add_indicator=True, **settings)
+
+
+def function(body):
+    return pre.FunctionTransformer(body, accept_sparse=True)
+
+
+STEPS = {
+    "indicator": on(["age", "balance"], imputed(), pre.StandardScaler()),
+    "indicator after scaling": on(["age"], pre.StandardScaler(), imputed(strategy="constant", fill_value=-3)),
+    "indicator beside": on(["age", "balance"], make_union(SimpleImputer(), MissingIndicator())),
+    "indicator of labels": on(["plan"], imputed(strategy="most_frequent"), pre.OneHotEncoder()),
+    "indicator of codes": on(["plan"], pre.OrdinalEncoder(), imputed()),
+    "a number for missing": on(["visits"], imputed(missing_values=2)),
+    "two stand-ins": on(["age"], make_union(SimpleImputer(), SimpleImputer(strategy="median"))),
+    "bins": on(NUMBERS, make_union(pre.StandardScaler(), pre.KBinsDiscretizer(3, encode="onehot-dense"))),
+    "numbered bins": on(["age", "visits"], SimpleImputer(), pre.KBinsDiscretizer(3, encode="ordinal")),
+    "equal quantiles": on(["visits", "balance", "floor"], pre.QuantileTransformer(n_quantiles=20)),
+    "a lambda": on(["balance"], function(lambda x: np.log(x.clip(lower=0) + 1) / 2 - 1)),
+    "hours": on(["visits"], function(lambda x: np.sin(x / 24 * 2 * np.pi) - 2 * np.cos(3 - x))),
+    "distance": on(["balance"], function(lambda x: np.minimum(abs(-x), 40))),
+    "made dense": on(["town"], pre.OneHotEncoder(), function(lambda x: x.toarray().astype(float))),
+    "boltzmann": on(["visits"], BernoulliRBM(2, random_state=0)),
+}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_steps_that_take_neurons(step):
+    far = KNOWN.assign(age=KNOWN["age"] * np.resize([1e-9, -1, 1e9], len(KNOWN)), balance=KNOWN["balance"] * 1e6)
+    check(make_pipeline(step, linear_model.Ridge()), PRICE, pd.concat([TRAIN, KNOWN, far]))
+
+
+def test_members_that_fill_and_encode_each_in_their_own_way():
+    members = [encoded(*ENCODERS[name]) for name in ("ignore", "most frequent", "ordinal", "target")]
+    check(ensemble.VotingRegressor([(str(i), member) for i, member in enumerate(members)]), PRICE, NOVEL)
+
+
+def test_folds_that_saw_other_labels_and_other_medians():
+    check(CalibratedClassifierCV(encoded(*ENCODERS["most frequent"], last=classifier()), cv=2), CHURN, NOVEL)
+
+
+def test_a_linear_kernel():
+    check(scaled(SVC(kernel="linear")), CHURN, KNOWN)
 
 
 def test_a_regressor_for_each_output_gives_one_layer():
@@ -197,6 +248,8 @@ CLASSIFIERS = {
     "one against the rest": scaled(OneVsRestClassifier(classifier())),
     "calibrated": CalibratedClassifierCV(scaled(classifier()), cv=2),
     "calibrated once": scaled(CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2, ensemble=False)),
+    "isotonic": scaled(CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2, method="isotonic")),
+    "stack": scaled(ensemble.StackingClassifier([("a", classifier()), ("b", "drop"), ("c", LinearSVC())], cv=2)),
     "discriminant as a step": scaled(LinearDiscriminantAnalysis(), classifier()),
     "vote": scaled(
         ensemble.VotingClassifier([("a", classifier()), ("b", linear_model.LogisticRegression())], voting="soft")

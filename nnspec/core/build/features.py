@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,9 @@ class Feature(NamedTuple):
     refuse_missing: Refuse | None = None
     """Set while no raw value gives the stand-in: `missing` is NaN, or outside `clip`. The refusal waits until the
     network is built, since a later clip may bring it inside, or another reading may make an empty cell an error."""
-    fills_outside_domain: bool = False
-    """Whether the source fills in after the transform, and so also where the transform has no result."""
+    outside_domain: Literal["cannot occur", "fails", "is filled", "is clipped"] = "cannot occur"
+    """What has become of a value that the transform cannot take. A source may fill in its NaN, whereas a clip moves to
+    the raw value and bounds it. Doing both would give another number than the source."""
 
     def at(self, scaling: Scaling, raw: float) -> float:
         """What this feature gives for a raw number, after the scaling."""
@@ -90,10 +91,11 @@ def filled(reading: Reading, value: Cell, refuse: Refuse) -> Reading:
     if feature == Feature(feature.column) and scaling.is_plain:
         return feature._replace(missing=value), scaling
     raw = math.nan if isinstance(value, str) or value is None else feature.raw(scaling, value)
-    if not math.isnan(raw):
-        is_limited = feature.transform is not None and bool(np.isnan(feature.transform.apply(feature.clip[0])))
-        return _with_missing(feature._replace(fills_outside_domain=is_limited), raw, refuse), scaling
-    if is_close(feature.at(scaling, 0.0), value):  # The scaling multiplies by 0, so any stand-in will do.
+    if feature.outside_domain == "fails":
+        feature = feature._replace(outside_domain="is filled")
+    if not math.isnan(raw) and feature.outside_domain != "is clipped":
+        return _with_missing(feature, raw, refuse), scaling
+    if scaling.factor == 0 and is_close(scaling.shift, value):  # Any stand-in will do.
         return feature._replace(missing=0.0), scaling
     return feature._replace(missing=math.nan, refuse_missing=refuse), scaling
 
@@ -109,9 +111,12 @@ def clipped(reading: Reading, bounds: Bounds) -> Reading | None:
     if feature.encoding:
         return indicating(reading, lambda values: np.clip(values, *bounds))
     ends = feature.raw_bounds(scaling, bounds)
-    # A raw clip would take a value outside the domain to its bound, where the source takes it to the stand-in.
-    if ends is None or feature.fills_outside_domain:
+    if ends is None:
         return None
+    if ends[0] > -math.inf and feature.outside_domain == "is filled":
+        return None
+    if ends[0] > -math.inf and feature.outside_domain == "fails":
+        feature = feature._replace(outside_domain="is clipped")
     feature = feature._replace(clip=within(feature.clip, ends))
     if feature.refuse_missing and isinstance(feature.missing, float):
         feature = _with_missing(feature, min(max(feature.missing, ends[0]), ends[1]), feature.refuse_missing)
@@ -136,6 +141,8 @@ def transformed(reading: Reading, transform: Transform, refuse: Refuse) -> Readi
         raise refuse(f"takes the {name} of a column that is already scaled, whereas a transform comes before scaling")
     if feature.transform or feature.curve:
         raise refuse("transforms a column for the second time")
+    if np.isnan(transform.apply(feature.clip[0])):
+        feature = feature._replace(outside_domain="fails")
     return feature._replace(transform=transform), after
 
 

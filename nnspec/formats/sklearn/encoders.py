@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from nnspec import limits
 from nnspec.core.build import Value, other_label
+from nnspec.core.columns import Transform
 from nnspec.diagnostics import quote
-from nnspec.formats.sklearn.common import Conversion, is_number, refusal
+from nnspec.formats.sklearn.common import Conversion, Encoding, is_number, refusal
 from nnspec.program.arrays import Array
 
 
@@ -56,13 +58,20 @@ def recoded(job: Conversion, x: Value, function: Callable[[Array], Array]) -> Va
     return _looked_up(job, step, column, labels, function(codes * x.scaling.factor + x.scaling.shift))
 
 
+def transformed(job: Conversion, x: Value, transforms: list[Transform]) -> Value:
+    """A transform for each value, which may be a column or the code of a label."""
+    each = [recoded(job, x[i], t.apply) or job.builder.transform(x[i], t) for i, t in enumerate(transforms)]
+    return job.builder.concatenate(each)
+
+
 def _looked_up(job: Conversion, step: Any, x: Value, labels: list[Any], codes: Array) -> Value:
     """One more code than labels is that of unknown ones. NaN makes the estimator fail, so its label is an error."""
     usable = np.isfinite(codes)
     kept = [label for label, has_code in zip(labels, usable, strict=False) if has_code]
     if len(kept) < len(labels):  # Such a label would count as unknown, so unknown labels must be errors too.
         usable[len(labels) :] = False
-    y = job.builder.linear(_indicators(job, step, x, kept, usable.sum() > len(kept)), codes[None, usable])
+    indicators = _indicators(job, step, x, kept, bool(usable.sum() > len(kept)), is_provisional=not usable.all())
+    y = job.builder.linear(indicators, codes[None, usable])
     job.lookups[int(y.units[0])] = step, x, labels, codes
     return y
 
@@ -75,31 +84,75 @@ def _codes(step: Any, index: int) -> tuple[Any, Any]:
     return np.where(is_rare, (~is_rare).sum(), np.cumsum(~is_rare) - 1), is_rare
 
 
-def _indicators(job: Conversion, step: Any, x: Value, labels: list[Any], takes_unknown: bool) -> Value:
-    """One for each label, and a last one for unknown labels if the encoder takes them."""
+def _indicators(
+    job: Conversion, step: Any, x: Value, labels: list[Any], takes_unknown: bool, is_provisional: bool = False
+) -> Value:
+    """One for each label, and a last one for unknown labels if the encoder takes them.
+
+    An encoding with NaN as a code is provisional: an imputer may yet replace it, so it does not count as a use.
+    """
     (feature,) = job.builder.features(x)
+    if int(x.units[0]) in job.flags and x.scaling.is_plain:
+        # Its labels are false and true, whose indicators are 1 - x and x.
+        slopes = [1.0 if label else -1.0 for label in labels] + [0.0] * takes_unknown
+        return job.builder.affine(x[[0] * len(slopes)], slopes, np.less(slopes, 0))
     if feature is None:
         raise refusal(step, "encodes values that are computed from several columns")
-    empty = [label for label in labels if _is_empty(label)]
-    if len(empty) + (bool(empty) and feature.missing is not None) > 1:
+    _check_labels(step, labels, is_filled=feature.missing is not None)
+    column = feature.column
+    positions = {_key(label): position for position, label in enumerate(labels)}
+    other = len(labels) if takes_unknown else None
+    # To an encoder that never saw an empty cell, or the imputer's stand-in, that is one more unknown label.
+    of_empty = positions.get(feature.missing, other)
+    named = [label for label in labels if not _is_empty(label)]
+    if not is_provisional:
+        job.uses[column].encodings.append(Encoding(tuple(named), feature.missing, of_empty is not None, takes_unknown))
+    if None in positions:
+        job.empty_cells[column] = labels[positions[None]]
+    if column not in job.shared:
+        return _one_hot(job, x, column, labels, takes_unknown)
+    categories, indicators = shared_indicators(job, column)
+    own: list[Any] = [of_empty if label is None else positions.get(label, other) for label in categories]
+    own += [other] * (len(indicators) - len(categories))
+    limits.check_network(0, len(labels) * len(own))
+    return job.builder.linear(indicators, np.equal.outer(range(len(labels) + takes_unknown), own))
+
+
+def shared_indicators(job: Conversion, column: int) -> tuple[list[Any], Value]:
+    """The labels that any encoder of a shared column knows, with None for an empty cell, and their indicators."""
+    encodings = job.shared[column].encodings
+    labels: list[Any] = list(dict.fromkeys(label for encoding in encodings for label in encoding.labels))
+    if all(encoding.takes_empty for encoding in encodings):
+        labels.append(None)
+    takes_unknown = all(encoding.takes_unknown for encoding in encodings)
+    return labels, _one_hot(job, job.columns[column], column, labels, takes_unknown)
+
+
+def _one_hot(job: Conversion, x: Value, column: int, labels: list[Any], takes_unknown: bool) -> Value:
+    """Make the labels the column's categories, with names of our own for the empty cell and for unknown labels."""
+    missing = unknown = None
+    if any(map(_is_empty, labels)):
+        missing = other_label(labels, "(empty)")
+        labels = [missing if _is_empty(label) else label for label in labels]
+    if takes_unknown:
+        unknown = other_label(labels)
+        numbers = [label for label in labels if not isinstance(label, str)]
+        job.made_up_labels[column, unknown] = max(numbers) + 2 if numbers else unknown
+        labels = [*labels, unknown]
+    if missing:
+        job.made_up_labels[column, missing] = job.empty_cells.get(column, np.nan)
+    return job.builder.one_hot(job.builder.fill_missing(x, [missing or unknown]), labels, unknown)
+
+
+def _check_labels(step: Any, labels: list[Any], is_filled: bool) -> None:
+    kinds_of_empty = sum(map(_is_empty, labels))
+    if kinds_of_empty > 1 or (kinds_of_empty and is_filled):
         raise refusal(step, "tells None from NaN, but a cell is either empty or not", "fill the table with one of them")
     for label in labels:
         if not (_is_empty(label) or isinstance(label, str | bool) or (is_number(label) and label % 1 == 0)):
             raise refusal(step, f"has the category {quote(label)}, which is neither text, a boolean nor a whole number")
-    missing = unknown = None
     if "" in labels:
         raise refusal(step, "has empty text as a category, but an empty cell is a missing one", "replace it by NaN")
-    if empty:
-        missing = other_label(labels, "(empty)")
-        labels = [missing if _is_empty(label) else label for label in labels]
-        job.made_up_labels[feature.column, missing] = job.empty_cells[feature.column] = empty[0]
-    if takes_unknown:
-        unknown = other_label(labels)
-        numbers = [label for label in labels if not isinstance(label, str)]
-        job.made_up_labels[feature.column, unknown] = max(numbers) + 2 if numbers else unknown
-        labels = [*labels, unknown]
-    # To an encoder that never saw an empty cell, that is one more unknown label.
-    return job.builder.one_hot(job.builder.fill_missing(x, [missing or unknown]), labels, unknown)
 
 
 def _is_empty(label: Any) -> bool:

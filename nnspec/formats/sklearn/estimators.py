@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.core.activations import Activation
 from nnspec.core.build import Value
 from nnspec.core.columns import Label
 from nnspec.formats.sklearn.common import Conversion, fitted, is_a, refusal
@@ -78,7 +79,7 @@ def _linear_classifier(job: Conversion, model: Any, x: Value) -> Prediction:
 
 def _transformed_target(job: Conversion, model: Any, x: Value) -> Prediction:
     y = predict(job, fitted(model, "regressor_"), x).outputs
-    return Prediction(inverse_transform(job.builder, model.transformer_, y))
+    return Prediction(inverse_transform(job, model.transformer_, y))
 
 
 def _thresholded(job: Conversion, model: Any, x: Value) -> Prediction:
@@ -131,15 +132,42 @@ def _mean(job: Conversion, model: Any, members: list[Prediction], weights: list[
 
 
 def _calibrated(job: Conversion, model: Any, x: Value) -> Prediction:
-    if model.method != "sigmoid":
-        raise refusal(model, f"calibrates by the method {model.method}", 'nnspec reads method="sigmoid"')
+    if model.method not in ("sigmoid", "isotonic"):
+        raise refusal(model, f"calibrates by the method {model.method}", "nnspec reads sigmoid and isotonic")
     members = []
     for member in fitted(model, "calibrated_classifiers_"):
         inner = predict(job, member.estimator, x)
-        slopes, shifts = zip(*((-line.a_, -line.b_) for line in member.calibrators), strict=True)
-        y = job.builder.activation(job.builder.affine(inner.decision or inner.outputs, slopes, shifts), "sigmoid")
+        calibrate = _along_sigmoids if model.method == "sigmoid" else _along_points
+        y = calibrate(job, member.calibrators, inner.decision or inner.outputs)
         members.append(Prediction(_as_shares(job, y), "predict_proba", inner.classes))
     return members[0] if len(members) == 1 else _mean(job, model, members, [1.0] * len(members))
+
+
+def _along_sigmoids(job: Conversion, calibrators: list[Any], scores: Value) -> Value:
+    slopes, shifts = zip(*((-line.a_, -line.b_) for line in calibrators), strict=True)
+    return job.builder.activation(job.builder.affine(scores, slopes, shifts), "sigmoid")
+
+
+def _along_points(job: Conversion, calibrators: list[Any], scores: Value) -> Value:
+    least = 0.0 if len(scores) == 1 else 1e-30  # Where all classes get 0, scikit-learn gives them equal shares.
+    curves = []
+    for calibrator in calibrators:
+        points = np.column_stack([calibrator.X_thresholds_, np.maximum(calibrator.y_thresholds_, least)]).tolist()
+        if len(points) == 1:
+            points.append([points[0][0] + 1, points[0][1]])
+        curves.append(Activation("piecewise", points=points))
+    return job.builder.activations(scores, curves)
+
+
+def _support_vectors(job: Conversion, model: Any, x: Value) -> Prediction:
+    if model.kernel != "linear":
+        raise refusal(model, "has a kernel that is not linear")
+    if is_a(model, "SVR", "NuSVR"):
+        return _linear(job, model, x)
+    if len(fitted(model, "classes_")) > 2 or hasattr(model, "predict_proba"):
+        advice = "nnspec reads LinearSVC, and for probabilities CalibratedClassifierCV"
+        raise refusal(model, "votes on pairs of classes, or estimates probabilities in its own way", advice)
+    return _linear_classifier(job, model, x)
 
 
 def _one_against_rest(job: Conversion, model: Any, x: Value) -> Prediction:
@@ -159,10 +187,16 @@ def _as_shares(job: Conversion, y: Value) -> Value:
 
 
 def _stacking(job: Conversion, model: Any, x: Value) -> Prediction:
-    members = [predict(job, member, x).outputs for member in fitted(model, "estimators_")]
-    return predict(
-        job, model.final_estimator_, job.builder.concatenate([*members, x] if model.passthrough else members)
-    )
+    values = []
+    methods = [method for method in fitted(model, "stack_method_") if method != "drop"]
+    for member, method in zip(model.estimators_, methods, strict=True):
+        inner = predict(job, member, x)
+        value = inner.outputs if method == inner.method else inner.decision if method == "decision_function" else None
+        if value is None:
+            raise refusal(model, f"reads the {method} of a {type(member).__name__}, which nnspec does not compute")
+        values.append(value)
+    final = predict(job, model.final_estimator_, job.builder.concatenate([*values, x] if model.passthrough else values))
+    return replace(final, classes=tuple(model.classes_.tolist())) if final.classes else final
 
 
 def _one_for_each_output(job: Conversion, model: Any, x: Value) -> Prediction:
@@ -184,7 +218,9 @@ _ESTIMATORS: dict[str, Callable[[Conversion, Any, Value], Prediction]] = {
     "RFE": lambda job, rfe, x: predict(job, fitted(rfe, "estimator_"), x[rfe.support_]),
     "CalibratedClassifierCV": _calibrated,
     "OneVsRestClassifier": _one_against_rest,
-    "StackingRegressor": _stacking,
+    "_BaseStacking": _stacking,
+    "BaseLibSVM": _support_vectors,
+    "RANSACRegressor": lambda job, ransac, x: predict(job, fitted(ransac, "estimator_"), x),
     "_BaseVoting": _voting,
     "BaseBagging": _bagging,
     "MultiOutputRegressor": _one_for_each_output,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,18 +11,15 @@ import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import Activation
-from nnspec.core.build import Builder, Value
+from nnspec.core.build import Value
 from nnspec.core.columns import Transform
-from nnspec.formats.sklearn import encoders
-from nnspec.formats.sklearn.common import Conversion, fitted, is_a, is_number, refusal
+from nnspec.formats.sklearn import encoders, functions, imputers, jumps
+from nnspec.formats.sklearn.common import Conversion, fitted, is_a, refusal
 from nnspec.program.arrays import Array
-
-_FUNCTIONS = {np.log: "log", np.log10: "log10", np.log2: "log", np.log1p: "log1p", np.sqrt: "sqrt"}
-_INVERSES = {np.exp: np.log, np.exp2: np.log2, np.expm1: np.log1p, np.square: np.sqrt}
 
 
 def transform(job: Conversion, step: Any, x: Value) -> Value:
-    if _does_nothing(step):
+    if _does_nothing(step) or hasattr(step, "fit_resample"):  # A sampler of imbalanced-learn acts only in training.
         return x
     if is_a(step, "Pipeline"):
         for _, inner in step.steps:
@@ -42,14 +38,15 @@ def transform(job: Conversion, step: Any, x: Value) -> Value:
     return (convert or _any_affine)(job, step, x)
 
 
-def inverse_transform(builder: Builder, step: Any, y: Value) -> Value:
+def inverse_transform(job: Conversion, step: Any, y: Value) -> Value:
     """From a regressor's outputs back to the raw target. No scaler clips on this way."""
     if _does_nothing(step, "inverse_func"):
         return y
+    builder = job.builder
     builder.refuse = partial(refusal, step)
     if is_a(step, "Pipeline"):
         for _, inner in reversed(step.steps):
-            y = inverse_transform(builder, inner, y)
+            y = inverse_transform(job, inner, y)
         return y
     if is_a(step, "MinMaxScaler"):
         return builder.standardise(y, step.min_, step.scale_)
@@ -57,12 +54,10 @@ def inverse_transform(builder: Builder, step: Any, y: Value) -> Value:
         offset, scale = _offset_and_scale(step)
         return builder.affine(y, scale, offset)
     if is_a(step, "PowerTransformer"):
-        y = inverse_transform(builder, step._scaler, y) if step.standardize else y
+        y = inverse_transform(job, step._scaler, y) if step.standardize else y
         return builder.concatenate([builder.inverse_transform(y[i], power) for i, power in enumerate(_powers(step))])
     if is_a(step, "FunctionTransformer"):
-        # An inverse that is written by hand, such as 10**y, is taken on trust until the comparison at the end.
-        function = _numpy_function(step, _INVERSES.get(step.inverse_func, step.func), step.inv_kw_args)
-        return builder.inverse_transform(builder.affine(y, _base(function)), _FUNCTIONS[function])
+        return functions.follow(job, step, step.inverse_func, step.inv_kw_args, y, on_target=True)
     raise refusal(step, "is a step on the target that nnspec cannot undo")
 
 
@@ -87,63 +82,17 @@ def _min_max(job: Conversion, step: Any, x: Value) -> Value:
     return job.builder.clip(x, *step.feature_range) if step.clip else x
 
 
-def _imputer(job: Conversion, step: Any, x: Value) -> Value:
-    if isinstance(step.missing_values, str) or is_number(step.missing_values):
-        raise refusal(step, "takes a value other than NaN for missing")
-    if step.add_indicator and len(step.indicator_.features_):
-        raise refusal(step, "adds indicators of missing values, for which a column has no second neuron")
-    fills, features = step.statistics_.tolist(), job.builder.features(x)
-    if step.missing_values is None:
-        job.empty_cells |= {feature.column: None for feature in features if feature}
-    # Whatever else is computed from columns is never missing, since their empty cells are filled in or are errors.
-    x = job.builder.fill_missing(x, [fill if feature else None for fill, feature in zip(fills, features, strict=True)])
-    for i in (i for i, feature in enumerate(features) if not feature):
-        if filled := encoders.recoded(job, x[i], partial(np.nan_to_num, nan=fills[i])):
-            x = x.replaced([(np.array([i]), filled)])
-    return x[[position for position, fill in enumerate(fills) if fill == fill]]  # It drops a column without values.
-
-
 def _function(job: Conversion, step: Any, x: Value) -> Value:
-    function = _numpy_function(step, step.func, step.kw_args)
-    return job.builder.standardise(
-        _transforms(job, x, [Transform(_FUNCTIONS[function])] * len(x)), scale=_base(function)
-    )
-
-
-def _numpy_function(step: Any, function: Any, arguments: Any) -> Any:
-    if function not in _FUNCTIONS or arguments:
-        name = getattr(function, "__name__", type(function).__name__)
-        advice = "nnspec knows np.log, np.log10, np.log2, np.log1p and np.sqrt; pass the function itself, in no lambda"
-        raise refusal(step, f"applies {name}, which only its Python code describes", advice)
-    return function
-
-
-def _base(function: Any) -> float:
-    return math.log(2) if function is np.log2 else 1.0
+    return functions.follow(job, step, step.func, step.kw_args, x)
 
 
 def _power(job: Conversion, step: Any, x: Value) -> Value:
-    x = _transforms(job, x, _powers(step))
+    x = encoders.transformed(job, x, _powers(step))
     return _scaler(job, step._scaler, x) if step.standardize else x
-
-
-def _transforms(job: Conversion, x: Value, transforms: list[Transform]) -> Value:
-    each = [encoders.recoded(job, x[i], t.apply) or job.builder.transform(x[i], t) for i, t in enumerate(transforms)]
-    return job.builder.concatenate(each)
 
 
 def _powers(step: Any) -> list[Transform]:
     return [Transform(step.method.replace("-", "_"), power) for power in step.lambdas_.tolist()]
-
-
-def _quantiles(job: Conversion, step: Any, x: Value) -> Value:
-    if step.output_distribution != "uniform" or not (np.diff(step.quantiles_, axis=0) > 0).all():
-        raise refusal(step, "has a normal output or equal quantiles, so it is no run of straight lines")
-    x = job.builder.clip(x, step.quantiles_[0], step.quantiles_[-1])
-    if not all(job.builder.features(x)):
-        raise refusal(step, "bends values that are computed from several columns")
-    curves = [list(zip(quantiles, step.references_, strict=True)) for quantiles in step.quantiles_.T]
-    return job.builder.concatenate([job.builder.points(x[i], points) for i, points in enumerate(curves)])
 
 
 def _normalizer(job: Conversion, step: Any, x: Value) -> Value:
@@ -156,6 +105,10 @@ def _pca(job: Conversion, step: Any, x: Value) -> Value:
     x = job.builder.dense(job.builder.standardise(x, step.mean_), step.components_)
     deviations = np.sqrt(step.explained_variance_)
     return job.builder.standardise(x, 0, np.maximum(deviations, np.finfo(deviations.dtype).eps)) if step.whiten else x
+
+
+def _boltzmann(job: Conversion, step: Any, x: Value) -> Value:
+    return job.builder.activation(job.builder.dense(x, step.components_, step.intercept_hidden_), "sigmoid")
 
 
 def _any_affine(job: Conversion, step: Any, x: Value) -> Value:
@@ -219,18 +172,21 @@ _TRANSFORMERS: dict[str, Callable[[Conversion, Any, Value], Value]] = {
     "MinMaxScaler": _min_max,
     "MaxAbsScaler": _scaler,
     "RobustScaler": _scaler,
-    "SimpleImputer": _imputer,
+    "SimpleImputer": imputers.impute,
+    "MissingIndicator": imputers.missing_indicator,
     "OneHotEncoder": encoders.one_hot,
     "OrdinalEncoder": encoders.ordinal,
     "TargetEncoder": encoders.target,
     "FunctionTransformer": _function,
     "PowerTransformer": _power,
-    "QuantileTransformer": _quantiles,
+    "QuantileTransformer": jumps.quantiles,
+    "KBinsDiscretizer": jumps.bins,
     "Normalizer": _normalizer,
-    "Binarizer": lambda job, step, x: job.builder.activation(x, Activation("step", at=step.threshold)),
+    "Binarizer": jumps.binarizer,
+    "BernoulliRBM": _boltzmann,
     "PCA": _pca,
     "SelectorMixin": lambda job, step, x: x[step.get_support()],
     "FeatureUnion": _union,
     "ColumnTransformer": _by_column,
 }
-_ADVICE = "nnspec reads scalers, encoders, SimpleImputer, logarithms and powers, feature selectors, and affine steps"
+_ADVICE = "nnspec reads scalers, encoders, bins, SimpleImputer, logarithms and powers, selectors and affine steps"

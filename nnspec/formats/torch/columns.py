@@ -15,7 +15,7 @@ from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.formats.naming import with_names
 from nnspec.formats.onnx.read.building import replay, stores_float32
 from nnspec.formats.onnx.read.reader import Reading
-from nnspec.formats.sklearn.common import Conversion, estimator_rows, first_step, fitted, is_a, refusal
+from nnspec.formats.sklearn.common import estimator_rows, feature_names, is_a, recorded, refusal
 from nnspec.formats.sklearn.transformers import transform
 from nnspec.formats.verify import compare_outputs
 from nnspec.program.arrays import Array
@@ -29,10 +29,7 @@ def behind_scaler(reading: Reading, net: Network, scaler: Any) -> Network:
     """The network of a module that takes what a scikit-learn transformer gives."""
     if not is_a(scaler, "BaseEstimator") or not hasattr(scaler, "transform"):
         raise refusal(scaler, "is not a transformer of scikit-learn", "pass the fitted scaler or its pipeline")
-    first, job = first_step(scaler), Conversion()
-    names = list(getattr(first, "feature_names_in_", ()))
-    columns = [job.builder.inputs([name]) for name in names] or [job.builder.inputs(fitted(first, "n_features_in_"))]
-    x = transform(job, scaler, job.builder.concatenate(columns))
+    job, x = recorded(scaler, transform)
     feeds = [feed for feed in reading.trace.batch.feeds if feed.name in reading.inputs]
     if len(x) != len(net.inputs):
         raise error("usage", f"the scaler gives {count(len(x), 'value')}, and the module takes {len(net.inputs):,}")
@@ -45,7 +42,7 @@ def behind_scaler(reading: Reading, net: Network, scaler: Any) -> Network:
 
     def in_two_steps(cells: Array) -> Array:
         try:
-            scaled = scaler.transform(estimator_rows(job, whole, names, cells))
+            scaled = scaler.transform(estimator_rows(job, whole, feature_names(scaler), cells))
         except (TypeError, ValueError) as cause:
             raise error("verification", f"the scaler failed on nnspec's probes: {quote(str(cause))}") from cause
         return net.evaluator().run(np.array(scaled.toarray() if hasattr(scaled, "toarray") else scaled, np.float64))
