@@ -461,3 +461,52 @@ def test_a_heap_on_which_hdf5_would_loop_for_ever(header):
 def test_weights_alone_are_no_model():
     assert "model.save" in refusal(hdf5(lambda file: file.create_group("layers"))).help
     assert "no config.json" in refusal(pack({"other": ""})).message
+
+
+def lookup(kind, vocabulary, **config):
+    token = "[UNK]" if kind == "StringLookup" else -1
+    defaults = {"num_oov_indices": 1, "oov_token": token, "mask_token": None, "output_mode": "int"}
+    return layer(kind, vocabulary=vocabulary, **defaults | config)
+
+
+def chosen_rows(steps, size, cells, assets=None):
+    """For each cell, the row of a Dense layer's kernel that the steps pick for it, or None."""
+    model, variables = serialise([entry((1,)), *steps, dense(size, 1, use_bias=False)])
+    empty_group = [((), "layers/string_lookup/vars/unused", 0)]
+    data = io.BytesIO(as_keras(model, variables + empty_group))
+    with zipfile.ZipFile(data, "a") as archive:
+        for name, text in (assets or {}).items():
+            archive.writestr(name, text)
+    kernel = variables[-1][2][:, 0].tolist()
+    outputs = read(data.getvalue()).network([[cell] for cell in cells])[:, 0]
+    return [kernel.index(output) if output else None for output in outputs]
+
+
+@pytest.mark.parametrize(
+    ("steps", "cells", "indices"),
+    [
+        ([lookup("StringLookup", ["b", "other", ""], output_mode="one_hot")], ["other", "new", "", "b"], [2, 0, 3, 1]),
+        ([lookup("StringLookup", ["[UNK]", "a", "b", "c"], output_mode="one_hot")], ["c", ""], [3, 0]),
+        ([lookup("IntegerLookup", [7, 3, 5], output_mode="multi_hot", mask_token=0)], [3, 0, 9], [2, None, 0]),
+        (
+            [lookup("IntegerLookup", [7, 3], mask_token=0), layer("CategoryEncoding", num_tokens=4)],
+            [3, 0, 9],
+            [3, 0, 1],
+        ),
+        ([lookup("IntegerLookup", [7, 3], num_oov_indices=0), layer("CategoryEncoding", num_tokens=4)], [3, 7], [1, 0]),
+        ([layer("Discretization", bin_boundaries=[0.1, 1, 2], output_mode="one_hot")], [0, 0.1, 1, 9], [0, 1, 2, 3]),
+        ([layer("Discretization", bin_boundaries=[0.10000000149011612, 1, 2], output_mode="one_hot")], [0.1], [1]),
+    ],
+)
+def test_labels_and_bins_get_the_indices_that_keras_gives_them(steps, cells, indices):
+    assert chosen_rows(steps, 4, cells) == indices
+
+
+def test_an_adapted_vocabulary_is_read_from_the_archive():
+    steps = [lookup("StringLookup", None, output_mode="one_hot", vocabulary_size=3)]
+    name = "assets/layers/string_lookup/vocabulary.txt"
+    assert chosen_rows(steps, 3, ["é", "b b", "new"], {name: "[UNK]\nb b\né"}) == [2, 1, 0]
+    with pytest.raises(NnspecError, match="not 3 tokens long"):
+        chosen_rows(steps, 3, [], {name: "[UNK]\nb\nb\né"})
+    with pytest.raises(NnspecError, match="vocabulary that is not in the file"):
+        chosen_rows(steps, 3, [])

@@ -81,6 +81,22 @@ def lora_and_renorm(x):
     return L.Dense(2)(L.BatchNormalization(renorm=True)(L.Dense(4, "tanh", lora_rank=2, lora_alpha=3)(x)))
 
 
+@on_five_values
+def dueling(x):
+    advantages = L.Dense(3)(x)
+    spread = ops.clip(ops.sum(advantages, axis=-1, keepdims=True), -1, 0.5)
+    return L.Dense(1)(x) + advantages - ops.mean(advantages, axis=1, keepdims=True) + spread
+
+
+def bins_and_pooling():
+    age, others = keras.Input((1,)), keras.Input((3,))
+    rows = L.Embedding(3, 2)(L.Discretization([-0.5, 0.1])(others))
+    x = L.concatenate(
+        [L.Discretization([-1.0, 0.0, 0.7], output_mode="one_hot")(age), L.GlobalAveragePooling1D()(rows)]
+    )
+    return keras.Model([age, others], L.Dense(2)(x))
+
+
 def embeddings():
     sizes = {"shop": 1, "days": 2, "kind": 1}
     shop, days, kind = (keras.Input((size,), name=name, dtype="int32") for name, size in sizes.items())
@@ -111,12 +127,13 @@ def critic():
 
 MODELS = [plain, residual, normalised_before_and_after, wide_and_deep, ensemble, heads, broadcast_sum, operations]
 MODELS += [lora_and_renorm, embeddings, two_towers_with_shared_weights, a_layer_shared_by_nested_models, critic]
+MODELS += [dueling, bins_and_pooling]
 
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
 @pytest.mark.parametrize("make", MODELS, ids=lambda make: make.__name__)
 def test_a_model_computes_what_keras_computes(make, suffix, tmp_path):
-    if suffix == ".h5" and make is operations:
+    if suffix == ".h5" and make in (operations, dueling):
         pytest.skip("Keras cannot keep operations in this format")
     rng, model = np.random.default_rng(0), make()
     for weight in model.weights:

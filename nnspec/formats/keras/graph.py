@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nnspec import limits
-from nnspec.core.build import Builder
+from nnspec.core.build import Builder, Value
 from nnspec.diagnostics import error, quote
+from nnspec.formats.keras import layers
+from nnspec.formats.keras.calls import Layer, Tensor
 from nnspec.formats.keras.config import MODELS, Model, Reference, Step
-from nnspec.formats.keras.layers import Layer, Tensor
 from nnspec.formats.keras.store import Store
 
 _MOST_STEPS = 10 * limits.LAYERS
@@ -40,6 +41,7 @@ class Tracer:
         self._store = store
         self._nested: dict[tuple[str, ...], Model] = {}
         self._calls = 0
+        self._indices: dict[int, Value] = {}
         self.steps = list(self._flattened(model))
         """All layers, with nested models opened up."""
         self._firsts = {(step.kind, step.name): step for step in reversed(self.steps)}
@@ -101,7 +103,8 @@ class Tracer:
             step = replace(step, names=first.names, places=first.places)
         traced = [argument for argument in arguments if isinstance(argument, Traced)]
         given = [argument.tensor if isinstance(argument, Traced) else argument for argument in arguments]
-        tensor = Layer(self.builder, self._store, step, given, step.own_name if self._keeps_names else "").result()
+        name = step.own_name if self._keeps_names else ""
+        tensor = layers.result(Layer(self.builder, self._store, step, given, name, self._indices))
         doubtful = None if step.kind == "Dense" else next((x.doubtful for x in traced if x.doubtful), None)
         hides_invert = self._store.version.startswith(("2.10.", "2.11.", "2.12.")) and "invert" not in step.config
         if step.kind == "Normalization" and hides_invert:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnspec import limits
 from nnspec.core.activations import Activation, ChainLike
-from nnspec.core.build import Builder, Value
+from nnspec.core.build import Value
 from nnspec.diagnostics import count, error, quote
+from nnspec.formats.keras import categories
+from nnspec.formats.keras.calls import Layer, Tensor
 from nnspec.formats.keras.config import Step, kind_of, plain
-from nnspec.formats.keras.store import Store
-from nnspec.program.arrays import Array
 
 _IDLE = (
     "InputLayer", "Identity", "ActivityRegularization",
@@ -41,94 +41,17 @@ _SMALLEST_DEVIATION = 1e-7
 """Keras's epsilon, which Normalization divides by in place of 0."""
 
 
-@dataclass(frozen=True)
-class Tensor:
-    """The values for one row of a batch, in row-major order."""
-
-    value: Value
-    shape: tuple[int, ...]
-    has_free_axis: bool = False
-    """An axis of no fixed length counts as 1. It is one more batch axis, as long as no layer works across it."""
-
-    @property
-    def positions(self) -> Any:
-        return np.arange(len(self.value)).reshape(self.shape)
-
-    def at(self, positions: Any) -> Tensor:
-        return replace(self, value=self.value[np.ravel(positions)], shape=np.shape(positions))
-
-
-@dataclass(frozen=True)
-class Layer:
-    """One call of a layer."""
-
-    builder: Builder
-    store: Store
-    step: Step
-    arguments: list[Any]
-    """Tensors and constants."""
-    name: str
-    """For the layer that it becomes."""
-
-    def result(self) -> Tensor:
-        step = self.step
-        if step.config.get("quantization_config") or "_from_" in step.dtype:
-            raise step.refusal("is quantised", "convert the model as it was before quantisation")
-        self.builder.refuse = step.refusal
-        if step.kind in _SAME_SHAPE:
-            return replace(self.x, value=_SAME_SHAPE[step.kind](self))
-        if step.kind in _NEW_SHAPE:
-            return _NEW_SHAPE[step.kind](self)
-        advice = "nnspec reads dense, embedding, adding, joining, activation, normalisation and reshaping layers"
-        raise step.refusal(f"is of the class {quote(step.kind)}, which nnspec cannot hold", advice)
-
-    @property
-    def x(self) -> Tensor:
-        if len(self.arguments) != 1 or not isinstance(self.arguments[0], Tensor):
-            raise self.step.refusal(f"is called with {count(len(self.arguments), 'argument')} instead of one tensor")
-        return self.arguments[0]
-
-    @property
-    def row(self) -> Value:
-        """The argument of a layer that works along the last axis, and must get all values in that way."""
-        if (self.x.shape or (1,))[-1] != len(self.x.value):
-            shape = quote(list(self.x.shape))
-            raise self.step.refusal(f"is applied to each row of an input of the shape {shape}, like a convolution")
-        return self.x.value
-
-    @property
-    def tensors(self) -> list[Tensor]:
-        tensors = [argument for argument in self.arguments if isinstance(argument, Tensor)]
-        if len({(len(x.shape), x.has_free_axis) for x in tensors}) > 1:
-            raise self.step.refusal("joins tensors whose axes differ")
-        return tensors
-
-    @property
-    def axes(self) -> list[int]:
-        """The layer's `axis` setting, with the batch axis as 0."""
-        axis = self.setting("axis", -1)
-        axes = axis if isinstance(axis, list) else [] if axis is None else [axis]
-        return sorted(range(len(self.tensors[0].shape) + 1)[axis] for axis in axes)
-
-    def setting(self, key: str, default: Any = None) -> Any:
-        return plain(self.step.config.get(key, default))
-
-    def weights(self, number: int) -> list[Array]:
-        return _expect(self.step, _with_lora_merged(self.step, self.store.weights(self.step)), number)
-
-    def spread(self, values: Array) -> Array:
-        """Statistics that are kept along the layer's axes, as one number for each value."""
-        kept = [size if axis in self.axes and values.size > 1 else 1 for axis, size in enumerate(self.x.shape, 1)]
-        return np.broadcast_to(values.astype(np.float64).reshape(kept), self.x.shape).ravel()
-
-    def across_row(self, function: ChainLike) -> Value:
-        """A layer-wide function."""
-        if self.axes != [len(self.x.shape)]:
-            raise self.step.refusal("works along another axis than the last")
-        return self.builder.activation(self.row, function)
-
-    def activated(self, function: str, **settings: Any) -> Value:
-        return self.builder.activation(self.x.value, Activation(function, **settings))
+def result(layer: Layer) -> Tensor:
+    step = layer.step
+    if step.config.get("quantization_config") or "_from_" in step.dtype:
+        raise step.refusal("is quantised", "convert the model as it was before quantisation")
+    layer.builder.refuse = step.refusal
+    if step.kind in _SAME_SHAPE:
+        return replace(layer.x, value=_SAME_SHAPE[step.kind](layer))
+    if step.kind in _NEW_SHAPE:
+        return _NEW_SHAPE[step.kind](layer)
+    advice = "nnspec reads dense, activation, normalisation, category, adding, joining and reshaping layers"
+    raise step.refusal(f"is of the class {quote(step.kind)}, which nnspec cannot hold", advice)
 
 
 def _dense(layer: Layer) -> Tensor:
@@ -149,7 +72,7 @@ def _activation(layer: Layer) -> Value:
     if isinstance(function, dict):  # A layer in the place of a function, or a function of the user's.
         inner = Step(kind_of(function), function["config"], step.names)
         if inner.kind in ("ReLU", "LeakyReLU", "ELU", "Softmax", "Activation"):
-            return replace(layer, step=inner).result().value
+            return result(replace(layer, step=inner)).value
         if inner.kind != "function" or not function.get("module"):
             name = inner.config if isinstance(inner.config, str) else inner.kind
             raise step.refusal(f"has the activation {quote(name)}, which only its Python code describes")
@@ -224,25 +147,6 @@ def _rescaling(layer: Layer) -> Value:
     return layer.builder.affine(layer.x.value, factor, shift)
 
 
-def _embedding(layer: Layer) -> Tensor:
-    if layer.setting("mask_zero"):
-        raise layer.step.refusal("has mask_zero, and later layers treat masked values apart")
-    (rows,), x = layer.weights(1), layer.x
-    limits.check_network(0, len(x.value) * rows.size)
-    looked_up = [layer.builder.lookup(x.value[i], range(len(rows)), rows) for i in range(len(x.value))]
-    return replace(x, value=layer.builder.concatenate(looked_up), shape=(*x.shape, rows.shape[1]))
-
-
-def _category_encoding(layer: Layer) -> Tensor:
-    if layer.x.shape != (1,) or layer.x.has_free_axis:
-        raise layer.step.refusal("encodes something other than one value of a row")
-    size = layer.setting("num_tokens")
-    limits.check_network(0, size)
-    if size > layer.store.size:
-        raise error("damaged-file", f"the file has too few weights for the {size:,} tokens of {quote(layer.step.name)}")
-    return Tensor(layer.builder.one_hot(layer.x.value, range(size)), (size,))
-
-
 def _reshape(layer: Layer) -> Tensor:
     x = layer.x
     reorders = layer.setting("data_format") == "channels_first" and 1 < x.shape[0] < len(x.value)
@@ -291,6 +195,22 @@ def _sum(layer: Layer) -> Tensor:
     return replace(layer.tensors[0], value=builder.affine(total, shift=constant), shape=shape)
 
 
+def _reduced(layer: Layer) -> Tensor:
+    """A sum or a mean along some axes."""
+    x, axes = layer.x, layer.axes
+    if layer.step.kind == "GlobalAveragePooling1D":
+        axes = [2 if layer.setting("data_format") == "channels_first" else 1]
+    if not axes or 0 in axes or x.has_free_axis:
+        raise layer.step.refusal("works across the batch, or an axis of no fixed length")
+    kept = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape, 1))
+    size = int(np.prod(kept))
+    limits.check_network(0, size * len(x.value))
+    targets = np.broadcast_to(np.arange(size).reshape(kept), x.shape).ravel()
+    weight = 1.0 if layer.step.kind == "ops.Sum" else size / len(x.value)
+    shape = kept if layer.setting("keepdims") else tuple(n for axis, n in enumerate(x.shape, 1) if axis not in axes)
+    return Tensor(layer.builder.linear(x.value, np.equal.outer(range(size), targets) * weight), shape)
+
+
 def _product(layer: Layer) -> Tensor:
     divides = "Divide" in layer.step.kind
     x, *others = layer.tensors
@@ -326,34 +246,19 @@ _SAME_SHAPE: dict[str, Callable[[Layer], Value]] = {
     ),
     "ops.Gelu": lambda layer: layer.activated("gelu_tanh" if layer.step.config["approximate"] else "gelu"),
     "ops.Softmax": lambda layer: layer.across_row("softmax"),
+    "ops.Clip": lambda layer: layer.builder.clip(layer.x.value, layer.setting("x_min"), layer.setting("x_max")),
     "ops.Negative": lambda layer: layer.builder.affine(layer.x.value, -1),
 }
 _NEW_SHAPE: dict[str, Callable[[Layer], Tensor]] = {
     "Dense": _dense,
-    "Embedding": _embedding,
-    "CategoryEncoding": _category_encoding,
+    "Embedding": categories.embedding,
+    "CategoryEncoding": categories.category_encoding,
+    "Discretization": categories.discretization,
+    **dict.fromkeys(("StringLookup", "IntegerLookup"), categories.lookup),
+    **dict.fromkeys(("ops.Mean", "ops.Sum", "GlobalAveragePooling1D"), _reduced),
     "ops.GetItem": _slice,
     **dict.fromkeys(("Flatten", "Reshape"), _reshape),
     **dict.fromkeys(("Concatenate", "ops.Concatenate"), _concatenate),
     **dict.fromkeys(("Add", "Subtract", "Average", "ops.Add", "ops.Subtract"), _sum),
     **dict.fromkeys(("Multiply", "ops.Multiply", "ops.Divide", "ops.TrueDivide"), _product),
 }
-
-
-def _with_lora_merged(step: Step, weights: list[Array]) -> list[Array]:
-    """A .keras file holds the merged kernel. An .h5 file holds its parts, those that are trained first."""
-    rank = step.config.get("lora_rank")
-    if not rank or len(weights) < 3:
-        return weights
-    matrices, bias = [array for array in weights if array.ndim == 2], [array for array in weights if array.ndim != 2]
-    first, second, third = _expect(step, matrices, 3)
-    a, b, kernel = (first, second, third) if step.config.get("trainable", True) else (second, third, first)
-    change = np.einsum("ir,ro->io", a, b, dtype=np.float64) * (step.config.get("lora_alpha") or rank) / rank
-    return [(kernel + change).astype(kernel.dtype), *bias]
-
-
-def _expect(step: Step, weights: list[Array], number: int) -> list[Array]:
-    if len(weights) != number:
-        has = f"{count(len(weights), 'array')} of weights instead of {number}"
-        raise error("damaged-file", f"the layer {quote(step.name)} has {has}")
-    return weights

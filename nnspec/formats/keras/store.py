@@ -46,6 +46,10 @@ class Store(ABC):
             self._weights[step.names] = [self._array(dataset) for dataset in self._datasets(step)]
         return self._weights[step.names]
 
+    def vocabulary(self, step: Step) -> list[str] | None:
+        """The tokens that a lookup layer has learnt, if the file holds them."""
+        return None
+
     @abstractmethod
     def _datasets(self, step: Step) -> Iterator[h5py.Dataset]: ...
 
@@ -70,8 +74,22 @@ class Store(ABC):
 class _Archive(Store):
     """.keras: variables go by class and position, as in layers/dense_1/vars/0."""
 
+    def __init__(
+        self, file: h5py.File, size: int, configuration: bytes, version: str, archive: zipfile.ZipFile
+    ) -> None:
+        super().__init__(file, size, configuration, version)
+        self._archive = archive
+
+    def vocabulary(self, step: Step) -> list[str] | None:
+        folder = (self._path(step) or "").replace("\\", "/").removesuffix("vars")
+        name = f"assets/{folder}vocabulary.txt"
+        return re.split("\r?\n", _unpack(self._archive, name).decode()) if name in self._archive.namelist() else None
+
+    def _path(self, step: Step) -> str | None:
+        return self._paths.get(tuple((kind.lower(), position) for kind, position in step.places))
+
     def _datasets(self, step: Step) -> Iterator[h5py.Dataset]:
-        path = self._paths.get(tuple((kind.lower(), position) for kind, position in step.places))
+        path = self._path(step)
         if path is not None:
             variables = _member(self._file, path)
             yield from (_member(variables, name) for name in sorted(variables, key=int))
@@ -124,8 +142,8 @@ def open_store(data: bytes) -> Iterator[Store]:
         configuration, metadata, weights = (
             _unpack(archive, name) for name in ("config.json", "metadata.json", "model.weights.h5")
         )
-    with _hdf5(weights) as file:
-        yield _Archive(file, len(weights), configuration, str(_json(metadata).get("keras_version", "")))
+        with _hdf5(weights) as file:
+            yield _Archive(file, len(weights), configuration, str(_json(metadata).get("keras_version", "")), archive)
 
 
 @contextmanager
