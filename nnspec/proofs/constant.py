@@ -23,7 +23,7 @@ def constant_neurons(domain: Domain, effort: Effort) -> dict[tuple[int, int], fl
     graph, places = domain.graph_to(layers[-1])
     plan = plan_for(domain, graph)
     bounds = Bounds(plan, domain.variables(domain.low[None], domain.high[None]), plan.nothing_known(1), effort)
-    found = {}
+    found: dict[tuple[int, int], float] = {}
     for layer, operation in enumerate(layers):
         values = bounds.values[places[operation]][0]
         found |= {(layer, n): float(values.low[n]) + 0.0 for n in np.flatnonzero(values.low == values.high).tolist()}

@@ -100,7 +100,7 @@ class Extremes(Tightening):
     def excess(self, limits: Array) -> Array:
         """How far each bound is from good enough, on a scale common to all goals."""
         width = np.tile(np.nan_to_num(self.reached.reshape(2, -1).sum(axis=0), posinf=0.0, neginf=0.0), 2)
-        return (limits - self.reached - self.noise) / (width + self.noise) - _CLOSE_ENOUGH
+        return np.asarray((limits - self.reached - self.noise) / (width + self.noise) - _CLOSE_ENOUGH)
 
     @property
     def noise(self) -> Array:
@@ -116,7 +116,7 @@ class Extremes(Tightening):
 
     def examine(self, boxes: Boxes, effort: Effort) -> tuple[Boxes, Array]:
         before, wanted = effort.spent, (self._excess(boxes.limits) > 0).reshape(len(boxes), 2, -1).any(axis=1)
-        bounds = self.bounds(boxes, effort, wanted)
+        bounds = self.bounds(boxes, effort, np.asarray(wanted))
         values, rows = bounds.values[self._step], np.arange(len(boxes))
         boxes.limits[:] = np.minimum(boxes.limits, np.column_stack([-values.low, values.high, ~bounds.is_defined]))
         if effort.is_spent:

@@ -82,7 +82,7 @@ class Search:
 
     def scores(self, objective: Objective, points: Array) -> Array:
         parts = [objective(points[start : start + self.block])[0] for start in range(0, len(points), self.block)]
-        return np.fmax(np.concatenate(parts), -np.inf)
+        return np.asarray(np.fmax(np.concatenate(parts), -np.inf))
 
     def climb(
         self, objective: Objective, points: Array, steps: int, first_step: float = 0.03, stretch: float = 1.0

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import yaml
@@ -22,7 +23,9 @@ from nnspec.proofs.differences import UNLISTED, differences
 from nnspec.proofs.domain import CHOICE, NUMBER, Domain
 from nnspec.proofs.effort import SECOND, Effort, proving
 from nnspec.proofs.extremes import Extremes
+from nnspec.proofs.outcomes import Outcomes
 from nnspec.proofs.properties import prove_property
+from nnspec.proofs.trends import Trend
 
 WORK = SECOND / 40
 PARAMETERS = {
@@ -94,6 +97,7 @@ def draw_input(rng):
             Input(range=ends, points=POINTS),
             Input(range=ends, transform=pick(rng, TRANSFORMS), offset=0.2, scale=1.5),
             Input(categories=["a", "b", "c"], missing="b", unknown="c"),
+            Input(categories=["a", "b"]),
             Input(range=(low, None) if rng.random() < 0.3 else ends),
         ],
     )
@@ -199,7 +203,7 @@ def check_within(net, exact, rng, tally):
     size = abs(top) + 1e-3
     for limit in (np.nextafter(top, -np.inf), top, top - 1e-9 * size, top + pick(rng, [1e-13, 1e-7, 1e-2]) * size):
         ends = (None, float(limit)) if sign > 0 else (float(-limit), None)
-        result = prove_property(net, Property("p", within={net.outputs[output].name: ends}), Effort(WORK))
+        result = decide(net, Property("p", within={net.outputs[output].name: ends}))
         if result.verdict == "proven":
             assert None not in all_outputs, ("a row has no outputs", rows)
             assert max(values) <= limit + slack(limit), ("falsely proven", rows, ends)
@@ -208,6 +212,15 @@ def check_within(net, exact, rng, tally):
             assert sign * exact(result.inputs[0])[output] > limit - slack(limit), ("falsely refuted", result)
             assert sign * net(result.inputs[0])[output] > limit, ("eval does not show it", result)
         tally[f"within {result.verdict}"] += 1
+
+
+def decide(net, claim):
+    """A claim that is refuted must not be proven when the search is blind, and the bounds alone have the word."""
+    result = prove_property(net, claim, Effort(WORK))
+    if result.verdict == "refuted":
+        with patch.object(Outcomes, "_check"), patch.object(Trend, "_check"):
+            assert prove_property(net, claim, Effort(WORK)).verdict == "undecided", ("falsely proven", result)
+    return result
 
 
 def require_inside(net, row):
@@ -231,7 +244,7 @@ def check_class(net, exact, rng, tally):
     rows = [row for row in draw_rows(rng, Domain.of(net, Property("")), 8) if computed(net, row) is not None]
     seen = list(dict.fromkeys(net.classify(row) for row in rows))
     for allowed in filter(None, (seen, [label for label in net.classes if label not in seen[-1:]])):
-        result = prove_property(net, Property("p", classes=allowed), Effort(WORK))
+        result = decide(net, Property("p", classes=allowed))
         if result.verdict == "proven":
             assert set(seen) <= set(allowed), ("falsely proven for eval", rows, allowed)
             assert all(exact_winners(net, exact(row)) & set(allowed) for row in rows), ("falsely proven", rows, allowed)
@@ -250,7 +263,7 @@ def check_trend(net, exact, rng, tally):
     name = net.inputs[index].name
     domain = Domain.of(net, Property("", when={name: (None, None)}))
     for sign, key in ((1, "rising"), (-1, "falling")):
-        result = prove_property(net, Property("p", **{key: {net.outputs[output].name: name}}), Effort(WORK))
+        result = decide(net, Property("p", **{key: {net.outputs[output].name: name}}))
         if result.verdict == "proven":
             for row in draw_rows(rng, domain, 2):
                 line = sorted(other[index] for other in draw_rows(rng, domain, 6))
@@ -276,7 +289,9 @@ def edited(net, rng):
         layers[index] = layers[index].replace(weights=layers[index].weights + noise)
     for index, column in enumerate(inputs) if kind > 1 else ():
         if column.categories:
-            inputs[index] = replace(column, missing=pick(rng, "abc"), unknown=pick(rng, "abc"))
+            inputs[index] = replace(
+                column, missing=column.missing and pick(rng, "abc"), unknown=column.unknown and pick(rng, "abc")
+            )
         elif column.missing is not None and kind == 2:
             inputs[index] = replace(column, missing=column.missing + size)
         elif column.clip[0] is not None:

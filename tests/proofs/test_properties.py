@@ -244,12 +244,15 @@ def test_a_trend_follows_the_scaling_of_both_ends():
     assert verdict(neuron([1.0], inputs=inputs, output=Output("y", scale=-3)), rising={"y": "x"}) == "proven"
 
 
-def test_a_trend_through_a_softmax():
-    iris, when = nnspec.load(MODELS / "iris.nn.yaml"), {"sepal_length": (6, 6.5), "sepal_width": (2.8, 3.2)}
-    assert verdict(iris, rising={"virginica": "petal_width"}, when=when, work=2) == "refuted"
-    assert (
-        verdict(iris, rising={"virginica": "petal_width"}, when=when | {"petal_length": (5, None)}, work=2) == "proven"
-    )
+@pytest.mark.parametrize("function", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("classes", [3, 40])
+def test_a_trend_through_a_softmax(function, classes):
+    """All the sums rise. The fastest one's share rises, the slowest one's falls, and a middle one's does both."""
+    speeds = np.linspace(1, 3, classes)[:, None]
+    net = Network([dense(speeds, None, function)], inputs=[Input("x", range=(-2, 2))])
+    slowest, middle, fastest = (net.outputs[index].name for index in (0, classes // 2, -1))
+    assert verdict(net, rising={fastest: "x"}) == verdict(net, falling={slowest: "x"}) == "proven"
+    assert verdict(net, rising={middle: "x"}) == verdict(net, falling={middle: "x"}) == "refuted"
 
 
 HARD = random_network([12, 40, 40, 1], "relu", inputs=[Input(range=(-3, 3))] * 12, outputs=["y"])

@@ -232,7 +232,7 @@ class RmsNorm(Normalise):
 class Simplemax(Normalise):
     def bounds(self, *x: Interval) -> Interval:
         one_sign = (x[0].low >= 0).all(axis=-1, keepdims=True) | (x[0].high <= 0).all(axis=-1, keepdims=True)
-        return super().bounds(*x) & _SHARES.where(one_sign, ANYTHING)
+        return super().bounds(*x) & _SHARES.where(np.asarray(one_sign), ANYTHING)
 
     def change(self, x: Sequence[Interval], moves: Sequence[Interval]) -> Interval:
         return (moves[0] - self.bounds(*x) * moves[0].sum()) * self._factor(x[0])

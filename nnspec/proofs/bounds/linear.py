@@ -66,7 +66,7 @@ class Matrix(Linear):
         sizes = at_corners(np.abs(ends)) + np.abs(thresholds)
         allowance = sizes * self._rounding + self._underflow
         if self._is_short:
-            allowance[is_short(ends).all(axis=(0, 2))[:, None] & (sizes < 2.0**20)] = 0.0
+            allowance[np.asarray(is_short(ends).all(axis=(0, 2)))[:, None] & (sizes < 2.0**20)] = 0.0
         sums = np.where(np.isfinite(sizes), sums - allowance, -np.inf)
         if is_open.any():
             sums[at_corners(is_open.astype(np.float64)) > 0] = -np.inf

@@ -55,10 +55,8 @@ class Plan:
                 for source in (step.sources[-1], *moves[-1:]):
                     if isinstance(graph.steps.get(source), Linear):
                         self.readers.setdefault(source, []).extend([index] if mixings[source] > 1 else [])
-        moves = [partner.moves[-1] for partner in graph.partners.values()]
-        self.moves = {
-            move: graph.steps[move].sources[0] for move in moves if graph.steps[move].sources[0] in self.readers
-        }
+        owners = {partner.moves[-1]: graph.steps[index].sources[-1] for index, partner in graph.partners.items()}
+        self.moves = {move: owner for move, owner in owners.items() if owner in self.readers}
         """For each move between two programs, the step of the second that it belongs to."""
         ends = np.cumsum([0, *[graph.widths[index] for index in self.readers]])
         self.memory = {index: np.arange(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
