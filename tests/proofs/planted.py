@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TESTS = ("intervals", "properties", "differences", "vnnlib", "generated", "curves")
+TESTS = ("intervals", "properties", "differences", "vnnlib", "hard_cases", "generated", "curves")
 
 # The module, some of its text, and what takes its place.
 FAULTS = [
@@ -71,7 +71,7 @@ def is_caught(module, text, fault):
             sys.exit(f"{module} no longer has the text {text!r}")
         path.write_text(path.read_text().replace(text, fault))
         first = sorted(TESTS, key=lambda name: not module.endswith(name))
-        files = [*(f"tests/proofs/test_{name}.py" for name in first), "tests/proofs/test_hard_cases.py"]
+        files = [f"tests/proofs/test_{name}.py" for name in first]
         command = [sys.executable, "-m", "pytest", "-qx", *files]
         done = subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)
         return done.returncode == pytest.ExitCode.TESTS_FAILED

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnspec.program.arrays import Array
 from nnspec.proofs.bounds.curves import ACCURACY, UNDERFLOW, Curve, Lines
-from nnspec.proofs.bounds.intervals import ANYTHING, ONE, ROUNDING, Interval, Mask, concatenate
+from nnspec.proofs.bounds.intervals import ANYTHING, ONE, ROUNDING, ZERO, Interval, Mask, concatenate
 
 _SHARES = Interval(np.array(0.0), np.array(1.0))
 
@@ -149,7 +149,7 @@ class Softmax(Nonlinear):
         """
         shares = self._shares(x)
         if len(x) == 1:
-            change = moves[0] - moves[0].hull()
+            change = moves[0] - Interval(-_highest_other(-moves[0].low), _highest_other(moves[0].high)) | ZERO
             return change if self._logarithm else shares * change
         gains = self._by_pairs(moves[1])
         others = gains[:, ~np.eye(self.width, dtype=bool)]
@@ -181,6 +181,12 @@ class Softmax(Nonlinear):
         """The logarithms' allowance has room for the rounding of e^x."""
         logarithms = self._logarithms(x)
         return Interval(np.exp(logarithms.low), np.exp(logarithms.high)).widened(UNDERFLOW) & _SHARES
+
+
+def _highest_other(values: Array) -> Array:
+    """For each value, the highest of the others along the last axis. A value alone gets itself."""
+    top = np.sort(values, axis=-1)[..., -2:]
+    return np.where(values == top[..., -1:], top[..., :1], top[..., -1:])
 
 
 class Normalise(Nonlinear):
