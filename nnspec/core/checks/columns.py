@@ -75,8 +75,8 @@ def _intervals(column: Input, path: KeyPath, subject: str) -> Iterator[Fault]:
 
 
 def _scaling(column: Column, path: KeyPath, subject: str) -> Iterator[Fault]:
-    for key in ("offset", "scale", "points"):
-        if not is_finite(getattr(column, key)):
+    for key, value in (("offset", column.offset), ("scale", column.scale), ("points", column.points)):
+        if value and not is_finite(value):
             yield Fault("not-finite", (*path, key), f"`{key}` of {subject} must be finite")
     if column.transform:
         yield from finite(column.transform.power, (*path, "transform", "lambda"), f"`lambda` of {subject}")

@@ -9,9 +9,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnspec import limits
 from nnspec.core.layer import INPUTS, INPUTS_NAME, find_sources
@@ -24,13 +23,14 @@ from nnspec.document.parse.positions import Positions
 from nnspec.document.parse.tree import ExampleRun, NeuronRun, entries_and_runs, position_in_run
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """A layer as it is written."""
 
     size: int
     rows: dict[int, list[int]]
     """The positions of the neurons that have each number of weights."""
+    width: int | None
+    """The number of weights that most neurons have."""
     one_to_one: bool
 
     @classmethod
@@ -41,12 +41,8 @@ class Shape:
                 rows.setdefault(neuron.weights.shape[1], []).extend(range(index, index + len(neuron)))
             elif "weights" in neuron:
                 rows.setdefault(len(neuron["weights"]), []).append(index)
-        return cls(len(layer.get("neurons", [])), rows, layer.get("wiring") == "one_to_one")
-
-    @property
-    def width(self) -> int | None:
-        """The number of weights that most neurons have."""
-        return max(self.rows, key=lambda width: len(self.rows[width]), default=None)
+        width = max(rows, key=lambda width: len(rows[width])) if len(rows) > 1 else next(iter(rows), None)
+        return cls(len(layer.get("neurons", [])), rows, width, layer.get("wiring") == "one_to_one")
 
     @property
     def reads(self) -> int | None:
@@ -85,31 +81,38 @@ class Sizes:
         limits.check_network(len(self._shapes), sum(rows))
         yield from self._layer_count()
         yield from self._input_count()
-        for index, shape in enumerate(self._shapes):
-            allowed = self._allowed_widths(index)
-            self.widths.append(shape.width if shape.width in allowed else allowed[0] if allowed else shape.width or 0)
-            self._possible[index] = self._stated(index)
-            if transposed := self._transposed(index):
-                yield transposed
-                continue
-            yield from self._neuron_count(index)
-            if mismatch := self._source_size(index):
-                yield mismatch
-            else:
-                yield from self._weight_counts(index, allowed)
+        for index in range(len(self._shapes)):
+            yield from self._layer(index)
         outputs, last = self._data.get("outputs"), _neurons(len(self._shapes) - 1)
         if outputs and len(outputs) != self._shapes[-1].size and not self._suppression.is_doubted(last):
             message = f"`outputs` has {count(len(outputs), 'entry', 'entries')}"
             yield Fault("output-count", ("outputs",), f"{message} for {count(self._shapes[-1].size, 'output neuron')}")
+
+    def _layer(self, index: int) -> Iterator[Fault]:
+        shape, allowed = self._shapes[index], self._allowed_widths(index)
+        self.widths.append(shape.width if shape.width in allowed else allowed[0] if allowed else shape.width or 0)
+        self._possible[index] = self._stated(index)
+        is_as_declared = self._possible[index] == [shape.size] and len(shape.rows) == 1 and shape.width in allowed
+        if is_as_declared and not shape.one_to_one:
+            return
+        if transposed := self._transposed(index):
+            yield transposed
+            return
+        yield from self._neuron_count(index)
+        if mismatch := self._source_size(index):
+            yield mismatch
+        else:
+            yield from self._weight_counts(index, allowed)
 
     def _find_sources(self) -> list[tuple[int, ...]]:
         """The layers that each layer reads. None are known where `sources` or `wiring` has a fault of its own."""
         names, given = list(self._names.values()), [layer.get("sources", ()) for layer in self._layers]
         ambiguous = {name for name, uses in Counter([INPUTS_NAME, *names]).items() if uses > 1}
         found = find_sources(names, given)
-        for index, sources in enumerate(found):
-            is_faulty = any(self._suppression.is_doubted(("layers", index, key)) for key in ("sources", "wiring"))
-            if is_faulty or len(set(sources)) < len(given[index]) or ambiguous.intersection(given[index]):
+        is_doubted = self._suppression.is_doubted
+        for index, named in enumerate(given):
+            is_misnamed = named and (len(set(found[index])) < len(named) or ambiguous.intersection(named))
+            if is_misnamed or is_doubted(("layers", index, "sources")) or is_doubted(("layers", index, "wiring")):
                 found[index] = ()
         if found and not found[0]:
             self._suppression.doubt(("inputs",))
@@ -126,6 +129,8 @@ class Sizes:
         possible = [self._possible[source] for source in self._sources[index]]
         if possible and self._shapes[index].one_to_one:
             return [len(possible)]
+        if len(possible) == 1:
+            return possible[0]
         return [sum(sizes[end] for sizes in possible) for end in (0, -1)] if possible and all(possible) else []
 
     def _layer_count(self) -> Iterator[Fault]:

@@ -116,7 +116,7 @@ class _Finder:
         pattern = _joint_pattern(kind, indent, indent is None or bool(opening["brace"]), self._skip_comments)
         position, row_group = opening.start(first_key), pattern.groups
         joint = pattern.match(text, opening.start() + (indent is not None))
-        if joint is None:
+        if joint is None or (kind == "neurons" and joint.lastindex != row_group):  # Such as at a layer's name.
             return position
         rows: list[str] = []
         joints, end, stop = [joint], position, position + _RUN_CHARACTERS
@@ -178,12 +178,12 @@ class _Finder:
             thresholds = early_thresholds[:-1]
         if not _NOT_NAMES.isdisjoint(names) or (weights := self._numbers(rows)) is None:
             return None
-        stated = self._numbers([f"[{','.join([threshold or '0' for threshold in thresholds])}]"])
+        stated = _parse(f"[[{','.join([threshold or '0' for threshold in thresholds])}]]", 1)
         if stated is None:
             return None
         self._count(weights.size)
         unquoted = [name.strip("\"'") if name else "" for name in names]
-        return NeuronRun(unquoted, weights, stated[0], list(map(bool, thresholds)))
+        return NeuronRun(unquoted, weights, np.frombuffer(_packed(stated)), list(map(bool, thresholds)))
 
     def _examples(self, inputs: list[str], joints: list[re.Match[str]]) -> ExampleRun | None:
         outputs = [joint[1] for joint in joints[1:]]
@@ -248,8 +248,12 @@ def _flat_examples(text: str, before_output: str, before_input: str) -> ExampleR
 
 
 def _array(rows: list[list[float]]) -> Array:
-    pack = struct.Struct(f"{len(rows[0])}d").pack  # Faster than numpy's own conversion.
-    return np.frombuffer(b"".join(starmap(pack, rows))).reshape(len(rows), -1)
+    return np.frombuffer(_packed(rows)).reshape(len(rows), -1)
+
+
+def _packed(rows: list[list[float]]) -> bytes:
+    """Faster than numpy's own conversion."""
+    return b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
 
 
 def _parse(text: str, count: int) -> list[list[Any]] | None:

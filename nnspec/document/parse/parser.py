@@ -174,7 +174,10 @@ class _Parser:
         node.children = children = {}
         repeated: dict[str, int] = {}
         while type(event := self._next()) is not events.MappingEndEvent:
-            key, span = self._key(event, path)
+            if type(event) is events.ScalarEvent and event.tag is None and not event.anchor:
+                key, span = event.value, self._span(event)
+            else:
+                key, span = self._odd_key(event, path)
             value, child = self._node(self._next(), (*path, key))
             child.key, node.end = span, max(child.end, span[1])
             if key == "<<" and not getattr(event, "style", None):
@@ -189,10 +192,8 @@ class _Parser:
             node.end = self._span(event)[1]
         return values
 
-    def _key(self, event: Any, path: KeyPath) -> tuple[str, Span]:
+    def _odd_key(self, event: Any, path: KeyPath) -> tuple[str, Span]:
         """A key is text, as in JSON, however it is spelt."""
-        if type(event) is events.ScalarEvent and event.tag is None and not event.anchor:
-            return event.value, self._span(event)
         value, node = self._node(event, (*path, ""))
         if isinstance(value, dict | list | np.ndarray):
             raise Unreadable(Fault("wrong-type", path, "a key must be text, not a list or a mapping"), node.start)
