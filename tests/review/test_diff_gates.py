@@ -129,6 +129,17 @@ def test_an_added_category_has_a_bound_on_the_rows_that_both_answer(unknown, lar
     assert ("for the rows that both models answer" in str(diff(old, new))) == (unknown is None)
 
 
+@pytest.mark.parametrize("weight", [5, 8])
+def test_a_label_that_is_no_longer_listed_goes_to_unknown_in_the_new_model_alone(weight):
+    old, new = (
+        Network([Layer([[1, w]], None, "identity")], inputs=[Input("c", categories=["other", label], unknown="other")])
+        for w, label in ((5, "gold"), (weight, "premium"))
+    )
+    (output,) = diff(old, new, data=[["gold"]]).behaviour.outputs
+    assert (output.old, output.new) == (5, 1)
+    assert tight(old, new) == {"y1": weight - 1}
+
+
 def test_an_added_class_has_a_bound_for_the_outputs_that_stay():
     def net(names):
         return Network([Layer(np.zeros((len(names), 1)), None, "softmax")], inputs=line(1).inputs, outputs=list(names))
@@ -161,6 +172,15 @@ def test_a_tie_that_falls_the_other_way_in_another_order_is_not_the_same_functio
     tied, clear = (diff(net([0, 1, 2], threshold), net([2, 1, 0], threshold)) for threshold in (-0.6, -0.5))
     assert (tied.same_function, tied.violations(0.5)) == (False, ["y1 moved by 1"])
     assert (clear.same_function, clear.violations(0), clear.behaviour.outputs[0].bound) == (True, [], None)
+
+
+def test_an_order_that_cannot_reach_a_jump_keeps_the_bound():
+    def net(labels, order, threshold):
+        weights = np.array([[k, *(ord(label) / k for label in labels)] for k in (1, 2, 3)])
+        layers = [Layer(weights[order], None, "step"), Layer([np.array([1, 2, 3])[order]], [threshold], "identity")]
+        return Network(layers, inputs=[Input("a", range=UNIT), Input("c", categories=list(labels))])
+
+    assert tight(net("rgb", [0, 1, 2], 0), net("bgr", [2, 0, 1], 0.5)) == {"y1": 0.5}
 
 
 def test_a_time_stamp_keeps_its_digits():

@@ -19,6 +19,7 @@ from nnspec.review.align.pairing import Indices
 from nnspec.review.diff.joint import View, join_inputs, without_guessed_inputs
 from nnspec.review.diff.samples import default_sample
 from nnspec.review.diff.scores import Scorer, Scores
+from nnspec.review.diff.ties import ties_may_differ
 from nnspec.review.diff.worst_case import Effort, Search, worst_case
 
 ROUNDING = 1e-12
@@ -109,13 +110,6 @@ def compare_everywhere(alignment: Alignment, same_function: bool, effort: Effort
         return behaviour
     apart.add(outside)
     return replace(behaviour, outside_ranges=apart.result(f"{count(len(outside), 'example')} outside the ranges"))
-
-
-def ties_may_differ(alignment: Alignment) -> bool:
-    """Whether a sum is now added up in another order, which can round it to the other side of a function's jump."""
-    weights = map(alignment.weights, alignment.layers.old.tolist())
-    reordered = any(pairing.is_reordered and len(pairing.old) > 2 for pairing in weights)
-    return reordered and (alignment.old.program.in_order or alignment.new.program.in_order)
 
 
 class _Tally:

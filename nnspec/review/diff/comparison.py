@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from nnspec.review.align.alignment import Alignment
-from nnspec.review.diff.behaviour import Behaviour, Data, compare_everywhere, compare_on, ties_may_differ
+from nnspec.review.diff.behaviour import Behaviour, Data, compare_everywhere, compare_on
 from nnspec.review.diff.changes import changes
+from nnspec.review.diff.ties import ties_may_differ
 from nnspec.review.diff.worst_case import Effort
 
 
@@ -29,9 +30,9 @@ class Comparison:
 
         At a jump, rounding can move an output a long way. Where a row shows that, they are not the same.
         """
-        if not (self._same_structure and ties_may_differ(self.alignment)):
+        if not (self._same_structure and ties_may_differ(self.alignment) and self.everywhere):
             return self._same_structure
-        samples = self._on_rows, self.everywhere, self.everywhere and self.everywhere.outside_ranges
+        samples = self._on_rows, self.everywhere, self.everywhere.outside_ranges
         return not any(output.largest for sample in samples if sample for output in sample.outputs)
 
     @property

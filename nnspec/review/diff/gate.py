@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from nnspec.core.scoring import HIGHER_IS_BETTER
 from nnspec.diagnostics import count, error, listing
 from nnspec.proofs.wording import at_most
-from nnspec.review.diff.behaviour import ROUNDING, Behaviour, ties_may_differ
+from nnspec.review.diff.behaviour import ROUNDING, Behaviour
 from nnspec.review.diff.comparison import Comparison
 from nnspec.review.diff.scores import Scores
+from nnspec.review.diff.ties import ties_may_differ
 from nnspec.review.wording import apart
 
 

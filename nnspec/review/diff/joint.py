@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnspec.core import probes
+from nnspec.core.columns import Input, label_text
 from nnspec.core.layer import INPUTS, Layer
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import fold, has_default_names
@@ -62,6 +63,22 @@ class View:
         return joined
 
 
+def _same_categories(before: Input, after: Input, partners: Indices, doubtful: Mask) -> Indices:
+    """For each old category, the new one that rows give in its place, or NONE.
+
+    A new label stands for an old one only if that is certain, and no model has an `unknown`. One that has would
+    answer the other's label in its own way.
+    """
+    takes_any = before.unknown is not None or after.unknown is not None
+    same = partners.copy()
+    for k in np.flatnonzero((partners != NONE) & (doubtful | takes_any)).tolist():
+        labels = before.categories[k], after.categories[partners[k]]
+        # A cell may spell a boolean in several ways, so its old spelling cannot stand beside it.
+        if label_text(labels[0]) != label_text(labels[1]) and bool not in map(type, labels):
+            same[k] = NONE
+    return same
+
+
 def without_guessed_inputs(alignment: Alignment) -> Alignment:
     """An input with another name and other weights may be another quantity. In a table, each model reads its own."""
     old, new, inputs = alignment.old.inputs, alignment.new.inputs, deepcopy(alignment.inputs)
@@ -85,9 +102,10 @@ def join_inputs(alignment: Alignment) -> tuple[View, View]:
     for i, j in inputs.pairs():
         before, after = old.inputs[i], new.inputs[j]
         if after.categories:
-            partners = alignment.neurons[INPUTS].new_of[old_starts[i] : old_starts[i + 1]]
-            gone = np.flatnonzero(partners == NONE)
-            old_labels[i] = partners - new_starts[j]
+            neurons, own = alignment.neurons[INPUTS], slice(old_starts[i], old_starts[i + 1])
+            partners = np.where(neurons.new_of[own] == NONE, NONE, neurons.new_of[own] - new_starts[j])
+            old_labels[i] = _same_categories(before, after, partners, neurons.doubtful[own])
+            gone = np.flatnonzero(old_labels[i] == NONE)
             old_labels[i][gone] = range(after.width, after.width + len(gone))
             labels = (*after.categories, *(before.categories[k] for k in gone))
             if before.unknown is None and after.unknown is None:

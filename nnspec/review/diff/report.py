@@ -8,9 +8,10 @@ from nnspec.core.columns import Cell, label_text
 from nnspec.diagnostics import count, printable
 from nnspec.proofs.wording import at_most
 from nnspec.review.align.properties import in_new_names, match_properties
-from nnspec.review.diff.behaviour import Behaviour, OutputChange, ties_may_differ
+from nnspec.review.diff.behaviour import Behaviour, OutputChange
 from nnspec.review.diff.comparison import Comparison
 from nnspec.review.diff.scores import Scores
+from nnspec.review.diff.ties import ties_may_differ
 from nnspec.review.diff.worst_case import Search
 from nnspec.review.show.words import table
 from nnspec.review.wording import apart, code_block, code_span
