@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nnspec.core.columns import Example
 from nnspec.core.definition import Precision
-from nnspec.core.examples import failures
+from nnspec.core.examples import failing
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, count, error, in_file, quote
 from nnspec.document.document import Document
@@ -55,9 +56,9 @@ def replace_file(
     """Write a document. With `force` the notes list what only the old file had; without, that is an error."""
     lost, old = _lost_by_replacing(path, format, document)
     if lost and not force:
-        advice = "pass force=True to replace it" + (
-            ", or update=True to keep those" if old and format.is_native else ""
-        )
+        advice = "pass force=True to replace it"
+        if old and format.is_native:
+            advice += ", or update=True to keep those"
         raise error("file-exists", f"saving would lose {lost}", advice, file=os.fspath(path))
     document, notes = _stored_as(document, precision if format.is_native else None)
     data, checks = export(document, output_name(path), format, precision)
@@ -72,7 +73,7 @@ def replace_file(
 def update_file(
     net: Network, path: PathLike, format: str | None, reading: Reading | None, precision: Precision | None = None
 ) -> list[str]:
-    from nnspec.review.update import updated
+    from nnspec.review.update.document import updated
 
     if not choose_format(path, format, writing=True).is_native or os.fspath(path) == STANDARD_STREAM:
         raise error("usage", "only an nnspec file can be updated", "--force replaces any file", file=output_name(path))
@@ -93,7 +94,7 @@ def _stored_as(document: Document, precision: Precision | None) -> tuple[Documen
     net, notes = old.replace(precision=precision), []
     if net.layers != old.layers:
         notes.append(describe_rounding(old, net))
-    if missed := len({f.example for f in failures(net)} - {f.example for f in failures(old)}):
+    if missed := int((failing(net) & ~failing(old)).sum()):
         notes.append(
             f"rounding makes {count(missed, 'example')} fail: raise `tolerance`, or run `nnspec test --record`"
         )
@@ -121,17 +122,29 @@ def _lost_by_replacing(path: PathLike, format: Format, new: Document) -> tuple[s
 def _lacking(old: Document, new: Document) -> str:
     """Other values in the same places are no loss."""
     before, after = old.network, new.network
-    rows = {example.input: example.output is not None for example in after.examples}
-    examples = sum(e.input not in rows or (e.output is not None and not rows[e.input]) for e in before.examples)
-    comments = _comment_texts(old) - _comment_texts(new)
-    lost = {
-        f"comments ({len(comments):,})": comments,
-        f"examples ({examples:,})": examples,
-        "properties": {claim.name for claim in before.properties} - {claim.name for claim in after.properties},
-        "the description": before.description and not after.description,
-        "metadata": _lacks_keys(after.metadata, before.metadata),
-    }
-    return ", ".join(words for words, present in lost.items() if present)
+    lost = []
+    if comments := _comment_texts(old) - _comment_texts(new):
+        lost.append(f"comments ({len(comments):,})")
+    if examples := _count_lost(before.examples, after.examples):
+        lost.append(f"examples ({examples:,})")
+    if {claim.name for claim in before.properties} - {claim.name for claim in after.properties}:
+        lost.append("properties")
+    if before.description and not after.description:
+        lost.append("the description")
+    if _lacks_keys(after.metadata, before.metadata):
+        lost.append("metadata")
+    return ", ".join(lost)
+
+
+def _count_lost(old: Sequence[Example], new: Sequence[Example]) -> int:
+    """An example is lost if its row is gone, or its expected outputs are."""
+    if not new:
+        return len(old)
+    if old == new:
+        return 0
+    rows = {example.input for example in new}
+    answered = {example.input for example in new if example.output}
+    return sum(example.input not in (answered if example.output else rows) for example in old)
 
 
 def _lacks_keys(new: object, old: object) -> bool:

@@ -149,6 +149,8 @@ def test_an_update_takes_it_from_where_the_table_says(key, tmp_path):
         (changed, base, changed if is_kept else base),
     ):
         nnspec.save(file, path := tmp_path / "m.yaml", force=True)
+        if key == "model.winner" and file is changed:  # With classes, the source would state another rule.
+            source = source.replace(classes=())
         nnspec.save(source, path, update=True, source="whole")
         assert nnspec.load(path) == wanted
 

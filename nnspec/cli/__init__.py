@@ -54,8 +54,6 @@ class Program(click.Group):
             return super().invoke(ctx)
         except MemoryError:
             raise error("limit", "this machine has too little free memory for that") from None
-        except BrokenPipeError:  # Only a stream of results, which may have no end, stops when its reader does.
-            ctx.exit(0)
 
 
 @click.group(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnspec.cli.common import example, from_option, note
+from nnspec.cli.common import example, from_option, note, report
 from nnspec.diagnostics import in_file
 from nnspec.files import refuse_to_replace
 from nnspec.formats import WRITABLE, choose_format
@@ -110,6 +110,7 @@ def command(
         alternative = ", or --update to take in new numbers" if target.is_native else ""
         refuse_to_replace(dst, f"add --force to replace it{alternative}")
     loaded = load_file(src, source_format, graph_outputs=graph_outputs, activations=activations)
+    report(loaded.cut_short())
     net = loaded.network
     with in_file(loaded.source.name):
         notes = [*loaded.notes, *check_reference(net, loaded.format, loaded.source, loaded.float32, **loaded.options)]

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from nnspec.cli.common import example, for_each_model, from_option, note
+from nnspec.cli.common import example, for_each_model, from_option, note, report
 from nnspec.diagnostics import printable
 from nnspec.files import STANDARD_STREAM, rewrite
 
@@ -24,6 +24,7 @@ def command(
     def format_file(path: str) -> int:
         loaded = load_for_rewrite(path, source_format, rounding)
         name, old, new = loaded.source.name, loaded.source.data, rewritten(loaded, loaded.document)
+        report(loaded.cut_short())
         if check or diff:
             if old != new:
                 note(f"would reformat {name}")

@@ -50,6 +50,7 @@ def command(
             loaded = load_file(path, source_format)
             return _check(loaded, loaded.network)
         loaded = load_for_rewrite(path, source_format)
+        report(loaded.cut_short())
         with in_file(loaded.source.name):
             net, notes = _with_new_examples(loaded, record, add, table)
         if net != loaded.network or path == STANDARD_STREAM:

@@ -34,6 +34,11 @@ def failures(net: Network) -> Iterator[Failure]:
         yield Failure(example, output, float(got[example, output]), float(want[example, output]))
 
 
+def failing(net: Network) -> NDArray[np.bool_]:
+    """For each example, whether it fails."""
+    return np.asarray(_misses(net, net.evaluator().run(example_cells(net)), expected_outputs(net)).any(axis=1))
+
+
 def expected_outputs(net: Network) -> Array:
     """(examples, outputs), with NaN where an example has none."""
     if isinstance(net.examples, ExampleTable):

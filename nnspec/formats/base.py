@@ -3,6 +3,7 @@
     read(source: Source) -> Imported                  if the table says that it reads
     write(net: Network, name: str) -> Exported        if it writes; `name` is the file's, without folder and suffix
     CARRIES: set[str]                                 beside `write`: the keys that it holds, as in `keys_in_use`
+    cannot_hold(net) -> list[str], HOLDS: str         optional: in words, what else it refuses, and what it takes
     run_reference(source, net, cells) -> Array        optional: raw outputs from an evaluator that is not ours
     widen(source) -> Source | None                    optional: a float32 file in float64, for a second such run
 

@@ -8,22 +8,22 @@ import numpy as np
 
 from nnspec.core.activations import describe
 from nnspec.core.network import Network
-from nnspec.diagnostics import error, listing
+from nnspec.diagnostics import listing
 from nnspec.program.arrays import Array
 
 Slopes = Mapping[str, float]
 """The functions that equal the format's own, once their argument is multiplied by the slope given here."""
 
 
-def refuse_other_functions(net: Network, format: str, slopes: Sequence[Slopes], help: str) -> None:
+def other_functions(net: Network, slopes: Sequence[Slopes]) -> list[str]:
+    """In words, the activations that the format lacks."""
     found = []
     for layer, allowed in zip(net.layers, slopes, strict=True):
         if unfit := [
             chain for chain in layer.activation_groups() if len(chain) > 1 or chain[0].function not in allowed
         ]:
             found.append(f"the activation {describe(unfit[0])} in {layer.name}")
-    if found:
-        raise error("unsupported", f"the {format} format cannot hold {'; '.join(found)}", help)
+    return found
 
 
 def folded_matrices(net: Network, slopes: Sequence[Slopes]) -> tuple[list[Array], tuple[str, ...]]:

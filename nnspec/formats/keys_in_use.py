@@ -13,7 +13,7 @@ from nnspec.core.keys import KEYS, Key, Part
 from nnspec.core.names import default_layer_name, default_neuron_name, default_output_names
 from nnspec.core.network import Network
 from nnspec.core.rows.matching import has_default_names
-from nnspec.diagnostics import error, listing
+from nnspec.diagnostics import listing
 
 _IN_EVERY_MODEL = ("nnspec", "topology", "inputs", "outputs", "layers", "activation", "neurons")
 _WORDS = {
@@ -25,16 +25,13 @@ _WORDS = {
 }
 
 
-def refuse_uncarried(net: Network, format: str, carries: Collection[str]) -> None:
-    found = [
+def uncarried(net: Network, carries: Collection[str]) -> list[str]:
+    """In words, the keys that affect the results and are not among these."""
+    return [
         f"`{key.name}` of {listing(owners)}" if part != "model" else f"`{key.name}`"
         for part, key, owners in _set_keys(net)
         if key.affects != "none" and f"{part}.{key.name}" not in carries
     ]
-    if found:
-        raise error(
-            "unsupported", f"the {format} format cannot hold {'; '.join(found)}", "the C export holds any model"
-        )
 
 
 def left_out(net: Network, carries: Collection[str]) -> list[str]:

@@ -46,6 +46,10 @@ class Loaded:
         """The network with its comments, if it is from an nnspec file."""
         return self.reading.document() if self.reading else Document(self.network)
 
+    def cut_short(self) -> list[Diagnostic]:
+        """The warning, if any, that the file has lost its end. Writing the model out would hide that for good."""
+        return self.reading.cut_short(self.source.name) if self.reading else []
+
 
 def load(
     path: PathLike, format: str | None = None, *, graph_outputs: Sequence[str] = (), activations: Sequence[str] = ()

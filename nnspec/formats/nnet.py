@@ -18,12 +18,13 @@ from nnspec.core.network import Network
 from nnspec.diagnostics import count, error
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
-from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
+from nnspec.formats.fixed_functions import Slopes, folded_matrices, other_functions
 from nnspec.formats.text.line import Line
 from nnspec.formats.text.line_reader import LineReader, check_topology, neuron_label
 from nnspec.formats.text.spelling import Rows, spell_rows
 
 CARRIES = {"model.description", "input.clip", "input.offset", "input.scale", "output.offset", "output.scale"}
+HOLDS = "only relu layers and an identity output, with clip, offset and scale"
 
 _NO_BOUND = sys.float_info.max
 _COMMENT = re.compile(r"^[ \t]*// ?(.*)", re.MULTILINE)
@@ -55,11 +56,16 @@ def read(source: Source) -> Imported:
     return Imported(Network(layers, inputs=inputs, outputs=[output] * sizes[-1], description=description), notes)
 
 
+def cannot_hold(net: Network) -> list[str]:
+    return other_functions(net, _slopes(net))
+
+
+def _slopes(net: Network) -> list[Slopes]:
+    return [*[{"relu": 1.0}] * (len(net.layers) - 1), {"identity": 1.0}]
+
+
 def write(net: Network, name: str) -> Exported:
-    slopes = [{"relu": 1.0}] * (len(net.layers) - 1) + [{"identity": 1.0}]
-    advice = "it holds only relu layers and an identity output, with clip, offset and scale"
-    refuse_other_functions(net, "nnet", slopes, advice)
-    matrices, notes = folded_matrices(net, slopes)
+    matrices, notes = folded_matrices(net, _slopes(net))
     shared = net.outputs[0]
     if any((output.offset, output.scale) != (shared.offset, shared.scale) for output in net.outputs):
         with np.errstate(over="ignore"):

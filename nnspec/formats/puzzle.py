@@ -15,11 +15,12 @@ from nnspec.core.probes import example_cells
 from nnspec.diagnostics import count, error, listing
 from nnspec.files import Source
 from nnspec.formats.base import Exported, Imported
-from nnspec.formats.fixed_functions import folded_matrices, refuse_other_functions
+from nnspec.formats.fixed_functions import folded_matrices, other_functions
 from nnspec.formats.text.line_reader import LineReader, check_topology
 from nnspec.formats.text.spelling import Rows, spell_rows
 
 CARRIES = {"model.examples"}
+HOLDS = "only tanh and bipolar_sigmoid neurons, on plain inputs and outputs"
 
 _ACTIVATION = Activation("bipolar_sigmoid", sharpness=2.0)
 _TANH_SLOPES = {"tanh": 1.0, "bipolar_sigmoid": 0.5}
@@ -35,14 +36,15 @@ def read(source: Source) -> Imported:
     return Imported(Network(layers, examples=_cases(lines, sizes[0]) if lines.next else ()))
 
 
+def cannot_hold(net: Network) -> list[str]:
+    return other_functions(net, [_TANH_SLOPES] * len(net.layers))
+
+
 def write(net: Network, name: str) -> Exported:
-    slopes = [_TANH_SLOPES] * len(net.layers)
-    advice = "it holds only tanh and bipolar_sigmoid neurons, on plain inputs and outputs"
-    refuse_other_functions(net, "puzzle", slopes, advice)
     if layers := [layer.name for layer in net.layers if layer.thresholds.any()]:
         advice = "add --constant-input to turn them into weights on one more input, fixed at 1"
         raise error("unsupported", f"the puzzle format cannot hold the thresholds of {listing(layers)}", advice)
-    matrices, notes = folded_matrices(net, slopes)
+    matrices, notes = folded_matrices(net, [_TANH_SLOPES] * len(net.layers))
     blocks: list[Rows] = [[net.topology], *(m[:, :-1] for m in matrices), [[len(net.examples)]], example_cells(net)]
     text = "".join(spell_rows(rows, " ") for rows in blocks)
     return Exported(text.encode(), notes=notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from nnspec.document.writer import write_document
 from nnspec.files import STANDARD_STREAM, Source, output_name
 from nnspec.formats import Format
 from nnspec.formats.base import Exported
-from nnspec.formats.keys_in_use import left_out, refuse_uncarried
+from nnspec.formats.keys_in_use import left_out, uncarried
 from nnspec.formats.loading import load_source
 from nnspec.formats.verify import check_export
 
@@ -41,7 +42,7 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 
 def _foreign(document: Document, format: Format, name: str, precision: Precision | None) -> tuple[bytes, list[str]]:
     net, carries = document.network, import_module(format.load_module().write.__module__).CARRIES
-    refuse_uncarried(net, format.name, carries)
+    _refuse_what_does_not_fit(net, format, carries)
     exported = _write(net, format, name, precision)
     try:
         checks = _checks(net, exported, format, name)
@@ -54,6 +55,15 @@ def _foreign(document: Document, format: Format, name: str, precision: Precision
     lost = left_out(net, set(carries) - set(exported.leaves_out)) + (["comments"] if document.comments else [])
     listed = [f"{format.name} cannot hold, and so leaves out: {', '.join(lost)}"] if lost else []
     return exported.data, [*exported.notes, *listed, *checks]
+
+
+def _refuse_what_does_not_fit(net: Network, format: Format, carries: Collection[str]) -> None:
+    module = format.load_module()
+    unfit, advice = uncarried(net, carries), "the C export holds any model"
+    if hasattr(module, "cannot_hold"):
+        unfit, advice = module.cannot_hold(net) + unfit, f"it holds {module.HOLDS}; {advice}"
+    if unfit:
+        raise error("unsupported", f"the {format.name} format cannot hold {'; '.join(unfit)}", advice)
 
 
 def _write(net: Network, format: Format, name: str, precision: Precision | None) -> Exported:

@@ -11,7 +11,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -107,7 +107,8 @@ class Job:
     def _write(self, blocks: Iterator[Rows], output: str, report: Report, tables: int = 1) -> None:
         builder = self._builder()
         step = _rows_per_part(sum(self.net.topology[1:]) if self.trace else len(builder.names))
-        with self._writer(output) as writer:
+        # A reader that closes the pipe has all the rows that it wants. The report on those still matters.
+        with suppress(BrokenPipeError), self._writer(output) as writer:
             first = next(blocks)
             run = self.net.evaluator().for_table(tables * first.table_size)
             blocks = chain([first], blocks)
@@ -121,11 +122,11 @@ class Job:
                     raise error("bad-value", message, file=numbered[1].file) from None
 
             def take(encoded: Encoded, rows: Rows) -> None:
-                writer.write(encoded)
                 report.rows += len(rows.cells)
                 report.guarded += encoded.guarded
                 report.bad_rows += 0 if rows.bad is None else int(rows.bad.sum())
                 report.first_fault = report.first_fault or rows.first_fault
+                writer.write(encoded)
 
             parts = (rows.part(slice(at, at + step)) for rows in blocks for at in range(0, len(rows.cells) or 1, step))
             _in_order(work, take, enumerate(parts))
@@ -166,19 +167,26 @@ def _in_order(work: Callable[[Any], tuple[Any, ...]], take: Callable[..., None],
     """Run `work` on other threads and hand its results to `take`. Of two errors, the earlier row's is raised."""
     threads = min(cores(), _MOST_THREADS)
     pending: deque[Future[tuple[Any, ...]]] = deque()
-    failure = None
     with claim_cores(), ThreadPoolExecutor(threads) as pool:
-        while True:
-            try:
-                pending.append(pool.submit(work, next(items)))
-            except StopIteration:
-                break
-            except NnspecError as caught:
-                failure = caught
-                break
-            while pending and (len(pending) > threads or pending[0].done()):
+        try:
+            for future in _submitted(pool, work, items):
+                pending.append(future)
+                while pending and (len(pending) > threads or pending[0].done()):
+                    take(*pending.popleft().result())
+            while pending:
                 take(*pending.popleft().result())
-        while pending:
-            take(*pending.popleft().result())
-    if failure:
-        raise failure
+        except BrokenPipeError:  # It must not hide an error in rows that were read already.
+            for future in pending:
+                future.result()
+            raise
+
+
+def _submitted(pool: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Future[Any]]:
+    """A future for each item. An error in reading the items is the last of them, so that it waits its turn."""
+    try:
+        for item in items:
+            yield pool.submit(work, item)
+    except NnspecError as caught:
+        failed: Future[Any] = Future()
+        failed.set_exception(caught)
+        yield failed

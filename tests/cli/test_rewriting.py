@@ -73,6 +73,13 @@ def test_only_round_drops_digits(model):
     assert "threshold: -1.5\n" in path.read_text()
 
 
+@pytest.mark.parametrize("command", ["fmt {}", "test {} --record", "convert {} -"])
+def test_a_file_that_is_cut_short_is_not_made_to_look_whole_unsaid(model, command):
+    text = nnspec.dumps(random_network([2, 2]))
+    path = model(text[: text.rindex("threshold")])
+    assert "warning[missing-threshold]" in run(*(word.format(path) for word in command.split())).stderr
+
+
 def test_a_failing_example_is_shown_in_full(model):
     result = run("test", model(XOR.replace("-1.5", "-2.5")))
     assert result.exit_code == 1

@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
 import pytest
 from support import MODELS, run
+
+from nnspec.diagnostics import NnspecError, error
+from nnspec.tables.job import _in_order
 
 XOR = (MODELS / "xor.nn.yaml").read_text()
 FAILING = XOR.replace("-1.5", "-2.5")
@@ -52,6 +56,27 @@ def closed_pipe():
 )
 def test_a_closed_pipe_leaves_the_verdict(command, status, closed_pipe):
     assert start(command, closed_pipe, closed_pipe).returncode == status
+
+
+def test_a_closed_pipe_stops_eval_but_not_its_notes(closed_pipe):
+    Path("rows.csv").write_text("p,q\n" + "0,1\n" * 20_000)
+    done = start("eval xor.nn.yaml rows.csv --by-position", closed_pipe)
+    assert (done.returncode, done.stderr.count(b"\n"), b"by position" in done.stderr) == (0, 1, True)
+
+
+def test_a_closed_pipe_does_not_hide_a_bad_row_that_was_read_already():
+    was_read = threading.Event()
+
+    def blocks():
+        yield "good rows"
+        was_read.set()
+        raise error("bad-value", "a bad row")
+
+    def write(_):
+        raise BrokenPipeError
+
+    with pytest.raises(NnspecError, match="a bad row"):
+        _in_order(lambda _: (was_read.wait(),), write, blocks())
 
 
 def test_a_closed_pipe_does_not_cut_rewriting_short(closed_pipe):

@@ -47,6 +47,12 @@ def test_what_is_no_path_is_an_error(call, path):
         call(path)
 
 
+@pytest.mark.parametrize("format", ["nnet", "puzzle"])
+def test_one_refusal_names_both_the_functions_and_the_keys_that_do_not_fit(format):
+    with pytest.raises(NnspecError, match=r"activation softmax in output.*`classes`"):
+        nnspec.save(nnspec.load(MODELS / "iris.nn.yaml"), "-", format)
+
+
 def test_a_loaded_model_may_be_changed_and_saved_again(tmp_path):
     path = tmp_path / "m.nn.yaml"
     path.touch()

@@ -1,13 +1,15 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from strategies import networks
 from support import MODELS, random_network, run
 
 import nnspec
 from nnspec import Example, Input, Layer, Network, Output
 from nnspec.document.document import Document
-from nnspec.review.update import updated
+from nnspec.review.update.document import updated
 
 
 def linear(weights, activation="identity", **settings):
@@ -204,6 +206,21 @@ def test_names_and_comments_follow_neurons_that_were_only_reordered(update):
     assert "> 0.5.\n      - name: either" in text
 
 
+def test_a_winner_is_kept_only_if_the_source_has_no_rule_of_its_own(update):
+    costs = linear([[1], [2]], classes=["p", "q"], winner="smallest")
+    assert nnspec.loads(update(costs, linear([[1], [3]]))[1]).classify([1]) == "p"
+    result, text = update(costs, linear([[1], [3]], "softmax", classes=["p", "q"]))
+    assert (result.exit_code, text) == (1, nnspec.dumps(costs))
+    assert "`winner`" in result.stderr
+
+
+def test_a_mark_for_empty_cells_goes_only_with_the_neurons_that_look_for_it(update):
+    marked, clipped = (linear([[1]], inputs=[Input("a", **keys)]) for keys in ({"missing": 1e38}, {"clip": (0, 9)}))
+    for file, source, said in (marked, clipped, "dropped `missing`"), (clipped, marked, "dropped `clip`"):
+        result, text = update(file, source)
+        assert (nnspec.loads(text), said in result.stderr) == (source, True)
+
+
 def test_json_stays_json(update):
     assert update(nnspec.dumps(linear([[0]]), "json"), linear([[1]]))[1] == nnspec.dumps(linear([[1]]), "json")
 
@@ -291,9 +308,11 @@ def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
 @settings(max_examples=20, deadline=None)
 @given(networks())
 def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
+    assume(not any(column.missing_cell > 1e37 for column in net.inputs))
     inside = Network([*net.layers[:-1], net.layers[-1].replace(names=())], precision=net.precision)
     for source, reading in ((net, None), (inside, "bare")):
-        assert updated(Document(net), source, reading)[0].network == net
+        with patch("nnspec.review.update.document._PROOF_SECONDS", 0.01):
+            assert updated(Document(net), source, reading)[0].network == net
 
 
 @pytest.mark.parametrize("weight", [2, -2])

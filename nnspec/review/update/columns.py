@@ -41,7 +41,7 @@ def arrange(old: Network, source: Network) -> Arranged:
     if file_is_named != source_is_named:
         lacking = "the source has no names for them" if file_is_named else "this file had no names; it has the source's"
         notes.append(f"matched the inputs by position, because {lacking}")
-    notes += _set_changes("input", "", _names(old.inputs), _names(source.inputs), pairing)
+    notes += _set_changes(("input", "inputs"), "", _names(old.inputs), _names(source.inputs), pairing)
 
     inputs, slots, starts = [], [], input_starts(source)
     for position in [*pairing.new.tolist(), *pairing.added.tolist()]:
@@ -105,7 +105,9 @@ def _in_terms_of(old: Input, column: Input, notes: list[str]) -> tuple[Input, li
     pairing = _by_name(old.categories, column.categories)
     if not len(pairing.old):
         raise _differing(f"categories of {quote(old.name)}", old.categories, column.categories, pairing)
-    notes += _set_changes("category", f" of {quote(old.name)}", old.categories, column.categories, pairing)
+    notes += _set_changes(
+        ("category", "categories"), f" of {quote(old.name)}", old.categories, column.categories, pairing
+    )
     spelling: dict[Cell, Label] = {label: label for label in column.categories}
     spelling |= {column.categories[j]: old.categories[i] for i, j in pairing.pairs()}
     order = [*pairing.new.tolist(), *pairing.added.tolist()]
@@ -121,6 +123,9 @@ def _match_outputs(old: Network, source: Network) -> list[int]:
         raise _mismatch(f"the source has {count(len(source.outputs), 'output')}, and this file {size}")
     by_class = None
     if old.classes and source.classes:
+        if (old.winner, source.winner) == ("smallest", "largest"):
+            message = "the source's class is that of its largest output, and this file's that of its smallest"
+            raise error("mismatch", message, "remove `winner` from this file, or leave out the source's classes")
         by_class = _positions("classes", old.classes, source.classes)
         if size == 1 and by_class != [0, 1]:
             scored = f"{quote(source.classes[1])}, and this file's {quote(old.classes[1])}"
@@ -164,9 +169,14 @@ def _unpaired(old: Sequence[object], source: Sequence[object], pairing: Pairing)
     return [old[i] for i in pairing.removed], [source[j] for j in pairing.added]
 
 
-def _set_changes(noun: str, owner: str, old: Sequence[object], source: Sequence[object], pairing: Pairing) -> list[str]:
+def _set_changes(
+    nouns: tuple[str, str], owner: str, old: Sequence[object], source: Sequence[object], pairing: Pairing
+) -> list[str]:
     changes = zip(("removed", "added"), _unpaired(old, source, pairing), strict=True)
-    return [f"{verb} the {noun} {listing(names)}{owner}" for verb, names in changes if names]
+    one, several = nouns
+    return [
+        f"{verb} the {one if len(names) == 1 else several} {listing(names)}{owner}" for verb, names in changes if names
+    ]
 
 
 def _differing(what: str, old: Sequence[object], source: Sequence[object], pairing: Pairing) -> NnspecError:

@@ -91,8 +91,8 @@ def _inputs(partners: Sequence[Input | None], columns: Sequence[Input], notes: l
                 continue
             if key.is_set(column):
                 events["replaced", key.name, ""].append(column.name)
-            elif column.categories and column.position(key.value(old)) is None:
-                events["dropped", key.name, ", with its category"].append(column.name)
+            elif why := _why_not_kept(key.name, old, column):
+                events["dropped", key.name, f", {why}"].append(column.name)
             else:
                 events["kept", key.name, ", which the source lacks"].append(column.name)
                 column = replace(column, **{key.name: key.value(old)})
@@ -103,6 +103,21 @@ def _inputs(partners: Sequence[Input | None], columns: Sequence[Input], notes: l
         inputs.append(column)
     notes += [f"{verb} `{key}` of {listing(names)}{why}" for (verb, key, why), names in events.items()]
     return inputs
+
+
+def _why_not_kept(key: str, old: Input, new: Input) -> str | None:
+    if new.categories:
+        return "with its category" if new.position(getattr(old, key)) is None else None
+    if key == "missing" and _marks_empty_cells(old):
+        return "which was a mark for the old neurons to find"
+    if key == "clip" and _marks_empty_cells(new) and old.clip[1] is not None:
+        return "which would hide the source's mark for an empty cell"
+    return None
+
+
+def _marks_empty_cells(column: Input) -> bool:
+    """Where neurons must see that a cell was empty, `from_sklearn` gives it a `missing` far past any real value."""
+    return column.missing_cell > 1e37
 
 
 def _scaling_notes(pairs: Sequence[tuple[Column | None, Column]], reading: Reading) -> list[str]:
