@@ -248,8 +248,11 @@ class Builder:
         return Value.of(self._graph.add(step).units, [scaling for _, scaling in new])
 
     def _with_readings(self, x: Value, changed: dict[int, Reading]) -> Value:
-        """x with other readings at some positions."""
-        return x.replaced([(np.array(list(changed)), self._recorded(list(changed.values())))]) if changed else x
+        """x with other readings at some positions, which are in rising order."""
+        if not changed:
+            return x
+        new = self._recorded(list(changed.values()))
+        return new if len(new) == len(x) else x.replaced([(np.array(list(changed)), new)])
 
     def _ending(self, x: Value, **setting: Any) -> Value:
         x, columns = outputs.split(self._graph, x)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from nnspec import limits
 from nnspec.core.build import Value, other_label
 from nnspec.core.columns import Transform
 from nnspec.diagnostics import quote
@@ -24,7 +23,7 @@ def one_hot(job: Conversion, step: Any, x: Value) -> Value:
         if is_rare.any():
             pooled = np.flatnonzero(is_rare).tolist()
             pooled += [len(categories)] if step.handle_unknown in ("infrequent_if_exist", "warn") else []
-            own = job.builder.concatenate([own, job.builder.linear(indicators[pooled], np.ones((1, len(pooled))))])
+            own = job.builder.concatenate([own, _any_of(job, indicators[pooled])])
         dropped = None if step.drop_idx_ is None else step.drop_idx_[index]
         encoded.append(own if dropped is None else own[np.arange(len(own)) != codes[dropped]])
     return job.builder.concatenate(encoded)
@@ -112,10 +111,19 @@ def _indicators(
     if column not in job.shared:
         return _one_hot(job, x, column, labels, takes_unknown)
     categories, indicators = shared_indicators(job, column)
-    own: list[Any] = [of_empty if label is None else positions.get(label, other) for label in categories]
+    own = [of_empty if label is None else positions.get(label, other) for label in categories]
     own += [other] * (len(indicators) - len(categories))
-    limits.check_network(0, len(labels) * len(own))
-    return job.builder.linear(indicators, np.equal.outer(range(len(labels) + takes_unknown), own))
+    pooled: list[list[int]] = [[] for _ in range(len(labels) + takes_unknown)]
+    for category, position in enumerate(own):
+        if position is not None:
+            pooled[position].append(category)
+    return job.builder.concatenate([_any_of(job, indicators[members]) for members in pooled])
+
+
+def _any_of(job: Conversion, indicators: Value) -> Value:
+    if len(indicators) < 2:
+        return indicators or job.builder.constant([0.0])
+    return job.builder.linear(indicators, np.ones((1, len(indicators))))
 
 
 def shared_indicators(job: Conversion, column: int) -> tuple[list[Any], Value]:

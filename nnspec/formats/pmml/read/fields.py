@@ -122,12 +122,7 @@ class Field:
         clipped = mining.choice("outliers", "asIs", ("asIs", "asExtremeValues")) == "asExtremeValues"
         if self._has_invalid_numbers() and (self._replaces_invalid or (clipped and self._invalid == "asIs")):
             raise mining.unsupported("treats the numbers outside its valid range apart (invalidValueTreatment)")
-        largest = sys.float_info.max  # It stands for an open end, as some evaluators need both.
-        low = mining.number("lowValue", -largest) if clipped else -largest
-        high = mining.number("highValue", largest) if clipped else largest
-        if low > high:
-            raise mining.damaged("has a lowValue above its highValue")
-        x = self._builder.clip(self._column, low if low > -largest else -math.inf, high if high < largest else math.inf)
+        x = self._clipped() if clipped else self._column
         if spans := self._data.all("Interval"):
             least = min(span.number("leftMargin", -math.inf) for span in spans)
             self._builder.declare_range(x, least, max(span.number("rightMargin", math.inf) for span in spans))
@@ -140,6 +135,14 @@ class Field:
         x = self._builder.fill_missing(x, [replacement])
         self._builder.refuse = outer
         return Number(self.name, self._builder, x, may_be_missing=False)
+
+    def _clipped(self) -> Value:
+        largest = sys.float_info.max  # It stands for an open end, as some evaluators need both.
+        low, high = self._mining.number("lowValue", -largest), self._mining.number("highValue", largest)
+        if low > high:
+            raise self._mining.damaged("has a lowValue above its highValue")
+        low, high = low if low > -largest else -math.inf, high if high < largest else math.inf
+        return self._builder.clip(self._column, low, high)
 
     def _has_invalid_numbers(self) -> bool:
         margins = [
