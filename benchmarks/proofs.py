@@ -64,8 +64,7 @@ def beside_marabou(folder: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         from maraboupy import Marabou
 
-    print("\n| Network | Property | nnspec | Marabou |\n|---|---|---|---|")
-    pairs = []
+    pairs, lines = [], ["\n| Network | Property | nnspec | Marabou |", "|---|---|---|---|"]
     for instance in instances(folder)[::_EVERY]:
         network = Marabou.read_onnx(str(folder / instance["network"]))
         options = Marabou.createOptions(verbosity=0, timeoutInSeconds=_PEER_SECONDS)
@@ -76,7 +75,8 @@ def beside_marabou(folder: Path) -> None:
         pairs.append((mine := ours(folder, instance), theirs))
         remark = "" if answer == instance["answer"] else f", {answer}"
         cells = instance["network"], instance["property"], show_time(mine), f"{show_time(theirs)}{remark}"
-        print(f"| {' | '.join(cells)} ({theirs / mine:.3g}x) |", flush=True)
+        lines.append(f"| {' | '.join(cells)} ({theirs / mine:.3g}x) |")
+    print(*lines, sep="\n")  # Only now, since Marabou prints as it goes.
     total, mean = sum(b for _, b in pairs) / sum(a for a, _ in pairs), geometric_mean(b / a for a, b in pairs)
     print(f"| In total | | | **{total:.3g}x**, geometric mean **{mean:.3g}x**, target 20x |")
 
