@@ -25,7 +25,7 @@ from nnspec.proofs.domain import CHOICE, Choice, Domain, Span
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
 
-_WORK, _QUICK_WORK, _GOAL_WORK = 1.8 * SECOND, 0.25 * SECOND, 10 * SECOND
+_WORK, _QUICK_WORK, _GOAL_WORK = 2 * SECOND, 0.25 * SECOND, 10 * SECOND
 _MOST_RARE_NEURONS = 32
 
 

@@ -262,9 +262,9 @@ class Bounds:
         lines = step.lines_of_change(spans, [self.values[move] for move in partner.moves])
         intercepts = lines.intercepts + np.array([-2.0, 2.0])[:, None, None] * step.error(spans, both)
         change = self._with_room(Lines(lines.slopes, intercepts, lines.terms + both.magnitude), partner.moves[0])
-        # Where both are exact but for rounding, either will do, and having all values paired saves work.
+        # A near tie goes to the pair, which also tightens the moves after it. Having all values paired saves work, too.
         rounding = 100 * self._plan.rounding * self._sizes[partner.moves[0]]
-        apart = 0.8 * (band.slack + self._own_bands[partner.step].slack) + rounding
+        apart = 1.3 * (band.slack + self._own_bands[partner.step].slack) + rounding
         return _tighter(band, change, apart, is_paired=True)
 
     def _with_room(self, lines: Lines, source: int) -> _Band:
@@ -280,7 +280,8 @@ class Bounds:
     def blame(self, index: int, coefficients: Array, boxes: Positions) -> tuple[Array, Array]:
         """A guess at how much of the slack in an upper bound each variable's width causes, and the bound's slopes.
 
-        Each neuron's slack is shared among the variables by how far they move its sum.
+        Each neuron's slack is shared among the variables by how far they move its sum. Early slack counts for more,
+        since it also loosens the bounds on all later neurons.
         """
         weights: dict[int, Array] = {}
         slopes = self._back(index, coefficients[:, None], boxes, self._bands, weights.__setitem__)[1][:, 0]
@@ -305,7 +306,7 @@ class Bounds:
             )
             if position in weights:
                 sizes = sizes.sum(axis=-1, keepdims=True) if step.is_layer_wide else sizes
-                slack = np.abs(weights[position][:, 0]) * band.slack[boxes]
+                slack = np.abs(weights[position][:, 0]) * band.slack[boxes] / 8 ** (position / len(self.graph.steps))
                 shares += np.nan_to_num((sizes * (slack / (sizes.sum(axis=1) + 1e-300))[:, None]).sum(axis=-1))
         blame = 1e-3 * reach
         np.put_along_axis(blame, suspects, np.take_along_axis(blame, suspects, 1) + shares, 1)
