@@ -34,15 +34,16 @@ class Property:
 
     def __post_init__(self) -> None:
         def by_name(key: str, wanted: str, convert: Callable[[Any], Any]) -> dict[str, Any]:
-            given = checked(getattr(self, key), f"`{key}`", "a mapping", dict)
+            value = getattr(self, key)
+            given = {} if value is None else checked(value, f"`{key}`", "a mapping", dict)
             return {
                 label_text(name): checked(given[name], f"`{key}` of {quote(name)}", wanted, convert) for name in given
             }
 
         vars(self).update(
-            name=str(self.name),
+            name="" if self.name is None else str(self.name),
             when=by_name("when", "a value or a list", lambda value: tuple(value) if _is_list(value) else value),
-            within=by_name("within", "[low, high]", plain_interval),
+            within=by_name("within", "[low, high]", lambda ends: plain_interval(tuple(ends))),
             classes=checked(self.classes, "`class`", "labels", lambda value: tuple(map(plain_label, _listed(value)))),
             rising=by_name("rising", "inputs' names", _names),
             falling=by_name("falling", "inputs' names", _names),
@@ -52,8 +53,8 @@ class Property:
     def from_data(cls, data: Mapping[str, Any]) -> Property:
         """From an entry of a model file's `properties`."""
         known = [key.name for key in KEYS["property"]]
-        for key in data.keys() - known:
-            raise error("unknown-key", f"a property has no key {quote(key)}", f"its keys are {', '.join(known)}")
+        if unknown := [key for key in data if key not in known]:
+            raise error("unknown-key", f"a property has no key {quote(unknown[0])}", f"its keys are {', '.join(known)}")
         return cls(**{"name": "", **{"classes" if key == "class" else key: value for key, value in data.items()}})
 
     @property
@@ -100,7 +101,8 @@ class Property:
 
         def plain(column: Input, value: Any) -> tuple[Cell, ...]:
             cells = tuple(map(column.plain_cell, _listed(value)))
-            return cells if column.categories or _is_list(value) or value is None else cells * 2
+            is_one_number = not (column.categories or _is_list(value) or value is None)
+            return (cells[0], cells[0]) if is_one_number else cells
 
         when = {
             name: checked(value, f"`when` of {quote(name)}", "a value or a list", partial(plain, inputs[name]))
@@ -133,4 +135,5 @@ def _shortest(values: Any) -> Any:
     """One label, or two equal ends, as the value alone."""
     values = _listed(values)
     is_point = len(values) == 2 and isinstance(values[0], float) and values[0] == values[1]
-    return values[0] if is_point or (len(values) == 1 and not isinstance(values[0], float)) else values
+    is_one_label = len(values) == 1 and not isinstance(values[0], float)
+    return values[0] if is_point or is_one_label else values

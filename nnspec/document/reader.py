@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from nnspec import limits
+from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.diagnostics import Diagnostic, Fault, NnspecError, error, in_file
-from nnspec.document.check.checker import Checked, check
+from nnspec.document.check.checker import check
 from nnspec.document.check.warnings import cut_short, lost_digits
 from nnspec.document.document import Document
 from nnspec.document.parse.comments import find_comments, find_metadata_text
@@ -23,7 +24,8 @@ class Reading:
 
     network: Network
     _tree: Tree
-    _checked: Checked
+    _written: list[Layer]
+    """The layers before any rounding to float32."""
 
     def place(self, fault: Fault, file: str) -> Diagnostic:
         """A later finding about the network, with its line in the file."""
@@ -43,7 +45,7 @@ class Reading:
             metadata,
             tree.is_json,
             tree.had_aliases,
-            any(lost_digits(self._checked.written, self.network)),
+            any(lost_digits(self._written, self.network)),
         )
 
 
@@ -74,4 +76,4 @@ def _read(text: str, file: str | None) -> Reading:
     checked = check(text, file, warn=False)
     if checked.diagnostics or checked.network is None or checked.tree is None:
         raise NnspecError(checked.diagnostics)
-    return Reading(checked.network, checked.tree, checked)
+    return Reading(checked.network, checked.tree, checked.written)

@@ -69,6 +69,7 @@ MISTAKES = [
     ("transform: log", "transform: log2", 6, "by ln 2"),
     ("transform: log", "transform: exp", 6, "the choices are"),
     ("unknown: eco", "unknown: Eco", 9, "did you mean 'eco'?"),
+    ("[false, true]", '["1.00", true]', 11, "matches the same cells"),
     ("[false, true]", "[false, 0]", 11, "matches the same cells"),
     ("[2.0, eco, true]", '[2.0, eco, "true"]', 32, "write true, without quotes"),
     ("[2.0, eco, true]", "[2.0, NA, true]", 32, "not a category"),
@@ -128,3 +129,9 @@ def test_a_reading_tells_of_a_lost_last_threshold(tmp_path):
 def test_loads_takes_only_text(argument):
     with pytest.raises(nnspec.NnspecError, match=r"nnspec\.load"):
         nnspec.loads(argument)
+
+
+@pytest.mark.parametrize("claim", [{"name": None, "class": "stop"}, {"name": "p", "within": {"run": None}}])
+def test_none_is_no_name_and_no_limits(claim):
+    with pytest.raises(nnspec.NnspecError):
+        nnspec.loads(MODEL).replace(properties=[claim])

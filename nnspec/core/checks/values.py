@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nnspec.core.columns import Cell, Input, Label, all_floats, label_text
-from nnspec.core.rows.matching import fold
+from nnspec.core.rows.matching import Categories, fold
 from nnspec.diagnostics import Fault, KeyPath, listing, quote
 from nnspec.program.primitives import Points
+
+_MOST_COMPARED = 100  # Every wrong value in a file is compared with these labels.
 
 
 def any_name(entries: str) -> KeyPath:
@@ -48,16 +50,13 @@ def point_order(points: Points, path: KeyPath, subject: str, invertible: bool) -
 
 def distinct(labels: Sequence[Label], path: KeyPath, noun: str) -> Iterator[Fault]:
     """Labels are compared as text, because a table cannot tell 1 from "1", nor true from "TRUE" or 1."""
-    booleans = {
-        spelling: label
-        for label in labels
-        if isinstance(label, bool)
-        for spelling in (label_text(label), f"{label:d}", f"{label:.1f}")
-    }
+    booleans = sorted({label for label in labels if isinstance(label, bool)})
+    as_cells = Categories(booleans)
     firsts: dict[str, int] = {}
     for index, label in enumerate(labels):
         text = label_text(label)
-        first = firsts.setdefault(label_text(booleans.get(fold(text), text)) if booleans else text, index)
+        matched = as_cells.position(text) if booleans else None
+        first = firsts.setdefault(text if matched is None else label_text(booleans[matched]), index)
         if label == "":
             yield Fault("invalid-value", (*path, index), f"a {noun} cannot be empty")
         elif first != index:
@@ -91,7 +90,7 @@ def unfit(column: Input, value: Cell) -> tuple[str, str] | None:
 def label_advice(value: Cell, labels: Sequence[Label]) -> str | None:
     """For a value that differs from a label only in its quotes or its letter case."""
     text = fold(label_text(value))
-    for label in labels:
+    for label in labels[:_MOST_COMPARED]:
         if fold(label_text(label)) == text:
             if isinstance(label, str) == isinstance(value, str):
                 return f"did you mean {quote(label)}?"

@@ -117,7 +117,8 @@ def _keys_that_use(*words: str) -> frozenset[str]:
             return schema
         for key, rule in schema.get("properties", {}).items():
             text = json.dumps(own_part(rule))
-            keys.update(key for word in words if f'"{word}"' in text)
+            if any(f'"{word}"' in text for word in words):
+                keys.add(key)
         return {word: own_part(rule) for word, rule in schema.items() if word != "properties"}
 
     own_part(_validator().schema)

@@ -293,11 +293,8 @@ class Sizes:
             return f"these look like decimal commas; write {as_row(numbers)}"
         if width == wanted + 1 and not self._threshold(index, neuron):
             advice = "if the last number is the threshold, move it to `threshold`"
-            return (
-                f"{advice}; if these are a matrix's rows, transpose it"
-                if everywhere and shape.size == width
-                else advice
-            )
+            is_square = everywhere and shape.size == width
+            return f"{advice}; if these are a matrix's rows, transpose it" if is_square else advice
         if shape.one_to_one:
             return "give it one weight for each source, in their order"
         if "sources" in self._layers[index]:

@@ -40,18 +40,23 @@ def lost_digits(as_written: Sequence[Layer], net: Network) -> Iterator[Fault]:
 
 def cut_short(data: dict[str, Any], net: Network) -> Iterator[Fault]:
     """A file that is cut off before its last threshold is still valid, since a threshold has a default."""
-    stated: list[bool] = []
-    for layer in reversed(data["layers"][-1:] if net.layers[-1].size > 1 else data["layers"]):
-        for _, entry in reversed(list(entries_and_runs(layer.get("neurons", [])))):
-            stated += entry.has_threshold[::-1] if isinstance(entry, NeuronRun) else ["threshold" in entry]
-        if not stated or stated[0]:
-            return
-    if len(stated) > 1 and all(stated[1:]):
+    compared = data["layers"][-1:] if net.layers[-1].size > 1 else data["layers"]
+    if _has_thresholds(compared[-1])[-1]:
+        return
+    before = [stated for layer in compared for stated in _has_thresholds(layer)][:-1]
+    if before and all(before):
         last = net.layers[-1]
         path = ("layers", len(net.layers) - 1, "neurons", last.size - 1)
         message = f"{last.label(last.size - 1)} has no `threshold`, though the neurons before it have"
         advice = "is the file cut short? If not, write `threshold: 0.0`"
         yield Fault("missing-threshold", path, message, advice, "warning")
+
+
+def _has_thresholds(layer: dict[str, Any]) -> list[bool]:
+    stated: list[bool] = []
+    for _, entry in entries_and_runs(layer["neurons"]):
+        stated += entry.has_threshold if isinstance(entry, NeuronRun) else ["threshold" in entry]
+    return stated
 
 
 def constant_neurons(net: Network) -> Iterator[Fault]:

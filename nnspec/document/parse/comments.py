@@ -73,10 +73,12 @@ class _Layout:
         before = bisect_right(self._marks, offset, key=lambda mark: mark[0])
         if before and self._marks[before - 1][0] > line_around(self._text, offset)[0]:
             path = self._marks[before - 1][1]
-            is_entry_name = (
-                path[-1:] == ("name",) and len(path) > 2 and isinstance(path[-2], int) and path[0] != "metadata"
-            )
-            return (path[:-1] if is_entry_name else path, True) if path else (END, False)
+            match path:
+                case ():
+                    return END, False
+                case (top, *_, int(), "name") if top != "metadata":  # Beside its name, it is about the whole entry.
+                    return path[:-1], True
+            return path, True
         after = bisect_left(self._starts, offset, key=lambda start: start[0])
         return TOP if not after else END if after == len(self._starts) else self._starts[after][1], False
 
