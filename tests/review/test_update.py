@@ -95,6 +95,9 @@ def scaled(offset, scale, activation="identity"):
         (scaled(10, 4), scaled(10, 9), ".json", False),
         (scaled(10, 4), scaled(10, -4), ".json", False),
         (scaled(0.1, 1.1), scaled(0, 1), ".json", False),
+        (scaled(1.2, 1.5), scaled(0.02, 0.98), ".json", False),  # Alike, but fitted on scaled values.
+        (scaled(1.2, 1.5), scaled(1.0, 1.3), ".json", True),
+        (scaled(0.05, 1.04), scaled(0.01, 1.0), ".json", True),
         (scaled(10, 4, "sigmoid"), scaled(10, 4), ".json", False),
         (scaled(0, 1, "sigmoid"), scaled(0, 1), ".json", False),
         (scaled(10, 4), linear([[1, 2]], inputs=named("renamed", "b")), ".json", False),
@@ -119,15 +122,6 @@ def test_scaling_that_an_importer_inferred_is_no_evidence_in_python_either(tmp_p
         nnspec.save(imported, path, update=True)
     nnspec.save(imported.replace(inputs=scaled(13, 7).inputs), path, update=True)
     assert nnspec.load(path) == scaled(13, 7)
-
-
-def test_a_scaler_that_was_fitted_on_scaled_values_is_not_taken_for_the_file_s_own(update):
-    file = scaled(1.2, 1.5)
-    assert update(file, scaled(0.02, 0.98))[0].exit_code == 2
-    # The same scaling, in a model that does take raw values.
-    same_function = linear([[0.98 / 1.5, 2]], inputs=scaled(0.02, 0.98).inputs)
-    same_function = same_function.replace(layers=[same_function.layers[0].replace(thresholds=[-1.18 / 1.5])])
-    assert update(file, same_function)[0].exit_code == 0
 
 
 def test_the_refusal_shows_how_each_reading_does(update):

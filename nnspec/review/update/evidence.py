@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-
-import numpy as np
+from collections.abc import Sequence
 
 from nnspec.core.columns import Column
 from nnspec.core.network import Network
-from nnspec.core.probes import random_cells
-from nnspec.diagnostics import NnspecError
 from nnspec.review.update.columns import Arranged
-from nnspec.review.update.readings import READINGS, endings, kept_endings, maybe_renamed
+from nnspec.review.update.readings import endings, kept_endings, maybe_renamed
 
 _FLOAT32_ROUNDING = 1e-6
-_ROWS = 200
+_SAMPLING_NOISE = 0.2
+"""The `_distance` between the scalers of two samples of some fifty rows each."""
 
 
 def is_evidently_whole(old: Network, arranged: Arranged) -> bool:
@@ -30,8 +28,8 @@ def is_evidently_whole(old: Network, arranged: Arranged) -> bool:
         return True
     if any(theirs.scaling_is_inferred for ours, theirs in pairs if ours.has_scaling):
         return False
-    alike = all(_scale_alike(ours, theirs) for ours, theirs in pairs if ours.is_scaled)
-    return alike and not _behaves_as_bare(old, arranged)
+    scaled = [(ours, theirs) for ours, theirs in pairs if ours.is_scaled]
+    return all(_scale_alike(*pair) for pair in scaled) and not _fitted_on_scaled_values(scaled)
 
 
 def _scale_identically(ours: Column, theirs: Column) -> bool:
@@ -57,20 +55,17 @@ def _line(column: Column) -> tuple[float, float]:
     return x0 - y0 * scale, scale
 
 
-@np.errstate(all="ignore")
-def _behaves_as_bare(old: Network, arranged: Arranged) -> bool:
-    """Whether the bare reading follows the file's model much better than the whole one, or a constant, does.
+def _fitted_on_scaled_values(pairs: Sequence[tuple[Column, Column]]) -> bool:
+    """Whether the source's scalers are much nearer to changing nothing than to the file's, which they are alike.
 
-    Where raw values are near 0 with a spread near 1, a scaler that was fitted on scaled values looks like the file's.
+    That can happen only where raw values are near 0, with a spread near 1.
     """
-    whole = arranged.network
-    if not arranged.inputs.is_complete or [c.width for c in old.inputs] != [c.width for c in whole.inputs]:
-        return False
-    try:
-        bare = READINGS["bare"](old, arranged)
-    except NnspecError:
-        return False
-    cells = random_cells(old, _ROWS)
-    want, as_whole, as_bare = (net.evaluator().run(cells) for net in (old, whole, bare))
-    whole_error, bare_error, spread = (np.abs(got - want).mean() for got in (as_whole, as_bare, want.mean(axis=0)))
-    return bool(2 * bare_error < min(whole_error, spread))
+    from_file = sum(_distance(ours, theirs) for ours, theirs in pairs)
+    from_nothing = sum(_distance(Column(), theirs) for _, theirs in pairs)
+    return from_file > max(2 * from_nothing, _SAMPLING_NOISE * len(pairs))
+
+
+def _distance(ours: Column, theirs: Column) -> float:
+    """How far the offset has moved, in scales, plus how much the scale has changed."""
+    (offset, scale), (other_offset, other_scale) = _line(ours), _line(theirs)
+    return abs((other_offset - offset) / scale) + abs(math.log(abs(other_scale / scale)))
