@@ -6,12 +6,13 @@ arguments are apart, which for a small edit is far less than either one's range.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nnspec.core.columns import Input
 from nnspec.core.layer import INPUTS
@@ -194,7 +195,7 @@ class _Difference(Extremes):
         table = np.array(aims[: search.block])
         return search.climb(partial(self._own_sums, table), points[table[:, 4]], 25)[0]
 
-    def _own_sums(self, aims: Any, points: Array) -> tuple[Array, Callable[[], Array]]:
+    def _own_sums(self, aims: NDArray[np.intp], points: Array) -> tuple[Array, Callable[[], Array]]:
         """Each row of `aims` has a point's network, operation, neuron and direction."""
         runs, scores = self._note(points)[1], np.zeros(len(points))
         seeds: dict[int, dict[int, Array]] = {}
@@ -220,7 +221,7 @@ class _Difference(Extremes):
         return OutputDifference(largest, self.domain.row(point[0]), old, new, proven)
 
 
-def _edited(nets: Any, layers: Mapping[int, int]) -> list[list[Mask]]:
+def _edited(nets: Sequence[Network], layers: Mapping[int, int]) -> list[list[Mask]]:
     """For each network and layer, the neurons whose weights, in or out, are not the same in the other."""
     old, new = nets
     marks = [[np.ones(layer.size, bool) for layer in net.layers] for net in nets]

@@ -107,37 +107,34 @@ class Extremes(Tightening):
         """For each goal, a size below which bounds are mostly allowances for rounding."""
         return np.tile(1e3 * self.plan.rounding * self._sizes + 1e-90, 2)
 
-    def _excess(self, limits: Array) -> Array:
+    def _excesses(self, limits: Array) -> Array:
+        """Of boxes. One that cannot be computed counts as huge."""
         return np.asarray(np.nan_to_num(self.excess(limits[:, :-1]), nan=np.inf))
 
     def urgency(self, limits: Array) -> Array:
-        urgency = self._excess(limits).max(axis=1)
+        urgency = self._excesses(limits).max(axis=1)
         return np.asarray(urgency if self.lacks_outputs else np.where(limits[:, -1] > 0, np.inf, urgency))
 
     def examine(self, boxes: Boxes, effort: Effort) -> tuple[Boxes, Array]:
-        before, wanted = effort.spent, (self._excess(boxes.limits) > 0).reshape(len(boxes), 2, -1).any(axis=1)
+        before, wanted = effort.spent, (self._excesses(boxes.limits) > 0).reshape(len(boxes), 2, -1).any(axis=1)
         bounds = self.bounds(boxes, effort, np.asarray(wanted))
         values, rows = bounds.values[self._step], np.arange(len(boxes))
         boxes.limits[:] = np.minimum(boxes.limits, np.column_stack([-values.low, values.high, ~bounds.is_defined]))
         if effort.is_spent:
             return boxes, np.zeros((len(boxes), len(self.domain.columns)))
-        worst = self._excess(boxes.limits).argmax(axis=1)
+        worst = self._excesses(boxes.limits).argmax(axis=1)
         coefficients = np.zeros((len(boxes), self.width))
         coefficients[rows, worst % self.width] = np.where(worst < self.width, -1.0, 1.0)
         blame, slopes = bounds.blame(self._step, coefficients, rows)
-        # A narrow peak shows in the bounds before any sample of the whole domain hits it, so look in these boxes.
-        extra = int(
-            min(
-                20,
-                0.08 * (effort.spent - before) / len(boxes) / self.search.point_cost,
-                self.search.block // len(boxes),
-            )
-        )
-        points = likely_points(self.domain, boxes, slopes, self.search.rng, extra)
-        goals = np.tile(worst, 2 + extra)
+        self._look_inside(boxes, worst, slopes, effort, 0.08 * (effort.spent - before))
+        return boxes, self.domain.by_column(blame)
+
+    def _look_inside(self, boxes: Boxes, goals: NDArray[np.intp], slopes: Array, effort: Effort, work: float) -> None:
+        """A narrow peak shows in the bounds long before any sample of the whole domain would hit it."""
+        extra = min(20, self.search.affordable(self.search.block, work) // len(boxes))
+        points, goals = likely_points(self.domain, boxes, slopes, self.search.rng, extra), np.tile(goals, 2 + extra)
         scores = self._note(points)[0][np.arange(len(points)), goals]
         if effort.spent > self._next_climb:
             before, best = effort.spent, np.argsort(self.reached[goals] - scores)[: self.search.affordable(32, 1e6)]
             self.climb(points[best], goals[best], 12, first_step=0.01)
             self._next_climb = effort.spent + 20 * (effort.spent - before)
-        return boxes, self.domain.by_column(blame)

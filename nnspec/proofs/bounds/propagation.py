@@ -43,6 +43,7 @@ class Plan:
         """Among the variables in each run of `labels`, exactly one is 1. `goal` is tightened as the caller asks."""
         self.graph, self.labels, self.label_starts, self.goal = graph, labels, label_starts, goal
         self.readers: dict[int, list[int]] = {} if goal is None else {goal: []}
+        """For each step whose bounds a box remembers, the functions for whose sake they are tightened."""
         self.prunable = prunable_layers(graph)
         # Intervals are exact until values that depend on each other have been added up.
         mixings = [1 if len(labels) else 0]
@@ -62,9 +63,8 @@ class Plan:
         self.memory = {index: np.arange(*ends[place : place + 2]) for place, index in enumerate(self.readers)}
         self.remembered = int(ends[-1])
         self.rounding = graph.rounding
-        self.box_values = sum(graph.widths) + sum(
-            s.box_values for s in graph.steps.values() if isinstance(s, Nonlinear)
-        )
+        functions = [step for step in graph.steps.values() if isinstance(step, Nonlinear)]
+        self.box_values = sum(graph.widths) + sum(step.box_values for step in functions)
 
     def nothing_known(self, boxes: int) -> Array:
         return np.tile([[-np.inf], [np.inf]], (boxes, 1, self.remembered))
@@ -82,6 +82,10 @@ class _Band:
     slack: Array
     """Half the distance between the lines, in the middle."""
     paired: Mask | None = None
+
+    def where(self, condition: Mask, otherwise: _Band, paired: Mask | None = None) -> _Band:
+        numbers = np.where(condition[:, None], self.numbers, otherwise.numbers)
+        return _Band(numbers, np.where(condition, self.slack, otherwise.slack), paired)
 
 
 class Bounds:
@@ -107,10 +111,9 @@ class Bounds:
             self.values.append(step.bounds(*sources))
             if isinstance(step, Nonlinear):
                 self._sizes.append(_size(self.values[index].magnitude))
-                self._own_bands[index] = self._band(index, step)
-                self._bands[index] = (
-                    self._paired_band(index, step) if index in plan.graph.partners else self._own_bands[index]
-                )
+                self._bands[index] = self._own_bands[index] = self._band(index, step)
+                if index in plan.graph.partners:
+                    self._bands[index] = self._paired_band(index, step)
                 self.is_defined &= step.is_defined(*sources)
                 effort.spend(len(known) * step.box_cost + (120 if step.is_exact else 500) * CALL)
             else:
@@ -148,6 +151,7 @@ class Bounds:
         bands: Mapping[int, _Band],
         seen: Callable[[int, Array], None] | None = None,
     ) -> tuple[Array, Array]:
+        """Throughout, the sum is at most `total` plus each waiting step's values times its coefficients."""
         total = self._plan.rounding * _dot(np.abs(coefficients), self._sizes[index][boxes]) + _UNDERFLOW
         waiting, work = {0: np.zeros((*total.shape, self.graph.widths[0])), index: coefficients}, 0.0
         while index := max(waiting):
@@ -223,9 +227,8 @@ class Bounds:
         self._tighten(move, self._bent(move), self._bands)
         moves = self.values[move]
         values = self.values[ours] = self.values[ours] & self.values[theirs] + moves
-        self._tighten(
-            ours, self._bent(ours) & (moves.high - moves.low > 0.01 * (values.high - values.low)), self._own_bands
-        )
+        is_large = moves.high - moves.low > 0.01 * (values.high - values.low)
+        self._tighten(ours, self._bent(ours) & is_large, self._own_bands)
         self.values[move] &= values - self.values[theirs]
 
     def _chunk(self, index: int, rows_each: int) -> int:
@@ -249,8 +252,8 @@ class Bounds:
     def _band(self, index: int, step: Nonlinear) -> _Band:
         sources, values = [self.values[source] for source in step.sources], self.values[index]
         band = self._with_room(step.lines(sources, values), step.sources[0])
-        if np.isinf(band.slack).any():
-            band = _tighter(band, self._with_room(level_lines(values), step.sources[0]), band.slack)
+        if (has_no_lines := np.isinf(band.slack)).any():
+            return self._with_room(level_lines(values), step.sources[0]).where(has_no_lines, band)
         return band
 
     def _paired_band(self, index: int, step: Nonlinear) -> _Band:
@@ -264,10 +267,11 @@ class Bounds:
         change = self._with_room(Lines(lines.slopes, intercepts, lines.terms + both.magnitude), partner.moves[0])
         # A near tie goes to the pair, which also tightens the moves after it. Having all values paired saves work, too.
         rounding = 100 * self._plan.rounding * self._sizes[partner.moves[0]]
-        apart = 1.3 * (band.slack + self._own_bands[partner.step].slack) + rounding
-        return _tighter(band, change, apart, is_paired=True)
+        paired = change.slack < 1.3 * (band.slack + self._own_bands[partner.step].slack) + rounding
+        return change.where(paired, band, paired)
 
     def _with_room(self, lines: Lines, source: int) -> _Band:
+        """Level lines take nothing from their source, which may then be unbounded."""
         (gentle, steep), (below, above) = lines.slopes, lines.intercepts
         steepest = np.maximum(np.abs(gentle), np.abs(steep))
         is_level = steepest == 0
@@ -300,10 +304,8 @@ class Bounds:
             band, sizes = self._bands[position], np.abs(moves[step.sources[-1]])
             sums, values = self.values[step.sources[0]][boxes], self.values[position][boxes]
             steepness = (values.high - values.low) / (sums.high - sums.low + _LEAST_SIZE)
-            falls = band.numbers[0, boxes, 0] < 0
-            moves[position] = (
-                moves[step.sources[0]] * np.fmax(steepness, 0.0)[:, None] * np.where(falls, -1, 1)[:, None]
-            )
+            steepness = np.fmax(steepness, 0.0) * np.where(band.numbers[0, boxes, 0] < 0, -1, 1)
+            moves[position] = moves[step.sources[0]] * steepness[:, None]
             if position in weights:
                 sizes = sizes.sum(axis=-1, keepdims=True) if step.is_layer_wide else sizes
                 slack = np.abs(weights[position][:, 0]) * band.slack[boxes] / 8 ** (position / len(self.graph.steps))
@@ -311,12 +313,6 @@ class Bounds:
         blame = 1e-3 * reach
         np.put_along_axis(blame, suspects, np.take_along_axis(blame, suspects, 1) + shares, 1)
         return blame, slopes
-
-
-def _tighter(band: _Band, other: _Band, slack_to_beat: Array, is_paired: bool = False) -> _Band:
-    chosen = other.slack < slack_to_beat if is_paired else np.isinf(slack_to_beat)
-    numbers, slack = np.where(chosen[:, None], other.numbers, band.numbers), np.where(chosen, other.slack, band.slack)
-    return _Band(numbers, slack, chosen if is_paired else None)
 
 
 def _size(magnitudes: Array) -> Array:
