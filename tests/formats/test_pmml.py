@@ -148,6 +148,10 @@ VALID = {
     "bias input": (pmml(ref("a"), constant(3)), [({"a": 1}, 31)]),
     "two points": (pmml(norm("a", (2, -1), (6, 1))), [({"a": 3}, -0.5), ({"a": 10}, 3)]),
     "flat": (pmml(norm("a", (2, 5), (6, 5)), ref("b")), [({"a": 30, "b": 1}, 15)]),
+    "flat, with a stand-in outside the clip": (
+        pmml(norm("a", (2, 5), (6, 5)), a='outliers="asExtremeValues" highValue="2" missingValueReplacement="9"'),
+        [({"a": None}, 5), ({"a": 1}, 5)],
+    ),
     "three points": (pmml(norm("a", (0, 0), (1, 2), (3, 3))), [({"a": -1}, -2), ({"a": 2}, 2.5), ({"a": 5}, 4)]),
     "points after scaling": (
         pmml(

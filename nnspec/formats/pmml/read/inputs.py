@@ -71,7 +71,8 @@ def _neuron(
             values.append(term.whole)
             weights.append(1.0)
         elif isinstance(term, Number):
-            values.append(term.value if term.gain else builder.affine(term.value, 0.0))
+            # The builder must know of a factor of 0, to see that the stand-in for a missing cell does not matter.
+            values.append(term.value if term.gain or term.may_be_missing else builder.affine(term.value, 0.0))
             weights.append(term.gain)
             constant += term.shift
         else:
