@@ -18,8 +18,10 @@ from nnspec.proofs.domain import NUMBER, Domain
 from nnspec.proofs.effort import CALL, SECOND, Effort
 from nnspec.proofs.search import Search
 
-_STRETCHES = (1.0, 30.0, 1e3, 1e6, 1e12)
+_STRETCHES = (1.0, 30.0, 1e3, 1e6, 1e12, 1e50, 1e300)
+"""How many times wider than expected an open domain is searched, in turn."""
 _NEAR = 1e-7
+"""A point that is this near to being forbidden is checked, as rounding may have hidden the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,8 @@ class Comparison:
     weights: tuple[tuple[int, float], ...]
     limit: float
     strict: bool
+    doubt: float = 0.0
+    """So near to its limit, it counts as neither met nor missed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +49,10 @@ class Forbidden:
     strict: Mask
     groups: NDArray[np.intp]
     """(groups, comparisons). A short group repeats one."""
-    doubt: float = 0.0
-    """So near to its limit, a comparison counts as neither met nor missed."""
+    doubt: Array
 
     @classmethod
-    def of(cls, groups: Sequence[Sequence[Comparison]], operation: int, width: int, doubt: float) -> Forbidden:
+    def of(cls, groups: Sequence[Sequence[Comparison]], operation: int, width: int) -> Forbidden:
         filled = [group or [Comparison((), 0.0, False)] for group in groups]  # Which is always met.
         rows = {comparison: None for group in filled for comparison in group}
         places, weights = {comparison: row for row, comparison in enumerate(rows)}, np.zeros((len(rows), width))
@@ -59,7 +62,7 @@ class Forbidden:
         longest = max(map(len, filled))
         members = np.array([np.resize([places[comparison] for comparison in group], longest) for group in filled])
         limits, strict = np.array([row.limit for row in rows]), np.array([row.strict for row in rows])
-        return cls(operation, weights, limits, strict, members, doubt)
+        return cls(operation, weights, limits, strict, members, np.array([row.doubt for row in rows]))
 
     def surely_missed(self, highest: Array) -> Mask:
         limits = self.limits - self.doubt
@@ -179,18 +182,24 @@ class Outcomes(Claim):
             self._consider(*search.climb(self._objective, starts, 25, stretch=stretch))
 
     def _consider(self, points: Array, scores: Array) -> None:
-        """Check the best of these points, if it is the nearest to being forbidden so far."""
-        best = int(scores.argmax())
-        near = -_NEAR * float(np.abs(self._forbidden.limits).max()) - 2 * self._forbidden.doubt
-        if self.is_over or scores[best] <= self._nearest or scores[best] < near:
+        """Check the best of these points, if it seems forbidden, or is the nearest to that so far.
+
+        It may owe its score to rounding, so a few others that seem forbidden get their turn too.
+        """
+        best, past = int(scores.argmax()), np.flatnonzero(scores > 0)
+        near = -_NEAR * float(np.abs(self._forbidden.limits).max()) - 2 * self._forbidden.doubt.max()
+        if scores[best] <= self._nearest or scores[best] < near:
             return
-        self._nearest = scores[best]
-        versions = self._search.shorter(points[best])
-        promising = np.flatnonzero(self._search.scores(self._objective, versions[:-1]) >= 0)
-        for point in versions[[*promising[:1], -1]]:
-            self._check(point[None])
+        self._nearest = min(scores[best], 0.0)
+        others = self._search.rng.permutation(past[past != best])[:3]
+        for point in points[[best, *others]]:
             if self.is_over:
                 return
+            versions = self._search.shorter(point)
+            promising = np.flatnonzero(self._search.scores(self._objective, versions[:-1]) >= 0)
+            for version in (*promising[:1], -1):
+                if not self.is_over:
+                    self._check(versions[version][None])
 
     def _check(self, point: Array) -> None:
         """Bounds on a single point show whether its exact values are forbidden too, and not just its rounded ones."""

@@ -110,14 +110,22 @@ def _prove_within(net: Network, claim: Property, effort: Effort) -> Result:
         side = f"below {low!r}" if values[name] < low else f"above {high!r}"
         return replace(result, reason=f"{quote(name)} is {values[name]!r}, {side}, {result.reason}")
     if result.verdict == "undecided" and not result.reason:
-        graph, places = domain.graph_to()
-        extremes = Extremes(domain, graph, places[max(places)], rest := effort.part(1.0, SECOND))
-        extremes.explore(extremes.search.sample(extremes.search.affordable(1000, SECOND / 20)), 20)
-        lows, highs = extremes.prove(rest).reshape(2, -1)
-        ends = [(name, *outward(-lows[positions[name]], highs[positions[name]])) for name in list(claim.within)[:4]]
-        ranges = ", ".join(f"{quote(name)} within [{low}, {high}]" for name, low, high in ends)
-        return replace(result, reason=f"all that is proven is {ranges}")
+        return _with_proven_ranges(result, domain, claim, effort.part(1.0, SECOND))
     return result
+
+
+def _with_proven_ranges(result: Result, domain: Domain, claim: Property, effort: Effort) -> Result:
+    graph, places = domain.graph_to()
+    extremes = Extremes(domain, graph, places[max(places)], effort)
+    extremes.explore(extremes.search.sample(extremes.search.affordable(1000, SECOND / 20)), 20)
+    below, above = extremes.prove(effort).reshape(2, -1)
+    proven = {column.name: (-below[i], above[i]) for i, column in enumerate(domain.nets[0].outputs)}
+    texts = [f"{quote(name)} within [{', '.join(outward(*proven[name]))}]" for name in list(claim.within)[:4]]
+    ends = np.array([proven[name] for name in claim.within])
+    lows, highs = np.array([closed(limits) for limits in claim.within.values()]).T[..., None]
+    is_rounding = np.allclose(ends, np.clip(ends, lows, highs), rtol=1e-9, atol=1e-11)
+    help = "the bounds pass the limits only by rounding: leave a margin" if is_rounding else result.help
+    return replace(result, reason=f"all that is proven is {', '.join(texts)}", help=help)
 
 
 def _prove_class(net: Network, claim: Property, effort: Effort) -> Result:
@@ -129,18 +137,19 @@ def _prove_class(net: Network, claim: Property, effort: Effort) -> Result:
     if len(allowed) * len(net.classes) > _MOST_WEIGHTS:
         return Result(claim.name, "undecided", reason="there are too many classes to compare")
 
-    def beats_all(rival: int) -> list[Comparison]:
-        if net.cutoff is not None:
-            return [
-                Comparison(((0, 1.0),), net.cutoff, True) if rival else Comparison(((0, -1.0),), -net.cutoff, False)
-            ]
-        return [Comparison(((rival, sign), (index, -sign)), 0.0, strict=index < rival) for index in allowed]
-
     # A softmax keeps the order of its sums, which are easier to bound. Only its smallest values may underflow and tie.
-    by_sums = isinstance(last, Apply) and last.function.name in ("softmax", "log_softmax")
-    by_sums = by_sums and sign > 0 and net.cutoff is None
-    where = (last.sources[0], _SOFTMAX_DOUBT) if by_sums else ()
-    found = decide(comparisons_as_parts(domain, list(map(beats_all, others)), *where), effort)
+    is_softmax = isinstance(last, Apply) and last.function.name in ("softmax", "log_softmax")
+    by_sums = is_softmax and sign > 0 and net.cutoff is None
+    operation, doubt = (last.sources[0], _SOFTMAX_DOUBT) if by_sums else (-1, 0.0)
+
+    def beats_all(rival: int) -> list[Comparison]:
+        if net.cutoff is None:
+            return [Comparison(((rival, sign), (i, -sign)), 0.0, strict=i < rival, doubt=doubt) for i in allowed]
+        if rival == 0:
+            return [Comparison(((0, -1.0),), -net.cutoff, strict=False)]
+        return [Comparison(((0, 1.0),), net.cutoff, strict=True)]
+
+    found = decide(comparisons_as_parts(domain, list(map(beats_all, others)), operation), effort)
     result = _result(claim.name, found)
     if result.verdict == "refuted":
         winner = net.classes[net.class_indices(np.array(result.outputs[0]))]
@@ -202,7 +211,6 @@ def comparisons_as_parts(
     domain: Domain,
     groups: Sequence[Sequence[Comparison]],
     operation: int = -1,
-    doubt: float = 0.0,
     graph: tuple[Graph, dict[int, int]] | None = None,
     box: tuple[Array, Array] | None = None,
 ) -> list[Part]:
@@ -211,7 +219,7 @@ def comparisons_as_parts(
     operation = max(places)
 
     def part(some: list[Sequence[Comparison]], effort: Effort) -> Claim:
-        forbidden = Forbidden.of(some, operation, steps.widths[places[operation]], doubt)
+        forbidden = Forbidden.of(some, operation, steps.widths[places[operation]])
         return Outcomes(domain.within(*box) if box else domain, steps, places[operation], forbidden, effort)
 
     # Even a claim that forbids nothing says that every row has outputs.

@@ -60,7 +60,9 @@ class Trend(Claim):
         self.may_lack_outputs = not bounds.is_defined.all()
         worst = self.outputs[boxes.limits[rows].argmax(axis=1), None]
         blame = bounds.blame(self._step, (worst == np.arange(self.plan.graph.widths[self._step])) * 1.0, rows)[0]
-        order = np.argsort(self._look(boxes[rows], effort))
+        # Where points show only rounding, the bound tells which box may hide a narrow dip.
+        seen = np.maximum(self._look(boxes[rows], effort), 0.0)
+        order = np.argsort(seen + 1e-6 * np.nan_to_num(boxes.limits[rows].max(axis=1)))
         return boxes[rows[order]], self.domain.by_column(blame)[order]
 
     def _look(self, boxes: Boxes, effort: Effort) -> Array:

@@ -1,14 +1,18 @@
 """Reading VNN-LIB, the verifiers' file of properties. Its assertions describe the rows that must not exist.
 
-Numbers are read as float64, and arithmetic on them is done in float64.
+A literal that spells a float64, such as 0.1, stands for that float, as it does in a model file. A longer one, and all
+arithmetic, are taken exactly.
 """
 
 from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -26,8 +30,11 @@ _VARIABLE = re.compile(r"([XY])_(0|[1-9][0-9]{0,8})")
 _IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 _OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<="}
 _CONSTANT = ""
+_LARGEST = int(sys.float_info.max)
+_MOST_DIGITS = 1100
+"""Enough to spell any float64 in full."""
 
-Sum = dict[str, float]
+Sum = dict[str, Fraction]
 """Each variable's coefficient, and the constant term."""
 
 
@@ -37,7 +44,10 @@ class _End:
 
     column: int
     is_low: bool
-    value: float
+    inner: float
+    """The last float that meets it."""
+    outer: float
+    """The same, or the next float if the bound lies between the two."""
 
 
 Alternatives = list[list[Comparison | _End]]
@@ -149,14 +159,18 @@ class _Reader:
         return self._by_box(last, common, alternatives)
 
     def _by_box(self, node: _Node, common: Sequence[Comparison | _End], alternatives: Alternatives) -> list[Case]:
-        whole = _narrowed(np.tile([[-np.inf], [np.inf]], self._sizes["X"]), common)
+        whole = _narrowed(np.tile([[-np.inf], [np.inf]], (2, 1, self._sizes["X"])), common)
         shared = [item for item in common if isinstance(item, Comparison)]
         cases: dict[frozenset[_End], Case] = {}
         for items in alternatives:
             ends = frozenset(item for item in items if isinstance(item, _End))
             if ends not in cases:
                 self._spend(node, self._sizes["X"] // 8)
-                cases[ends] = Case(*_narrowed(whole.copy(), items))
+                (low, high), (outer_low, outer_high) = _narrowed(whole.copy(), items)
+                if (low > high).any() and (outer_low <= outer_high).all():
+                    name = f"X_{(low > high).argmax()}"
+                    raise _unsupported(node, f"bounds on {name} with no float64 between them", "give fewer digits")
+                cases[ends] = Case(low, high)
             cases[ends].groups.append(shared + [item for item in items if isinstance(item, Comparison)])
         return [case for case in cases.values() if (case.low <= case.high).all()]
 
@@ -214,28 +228,23 @@ class _Reader:
 
     def _compare(self, node: _Node, left: Sum, right: Sum, symbol: str) -> Alternatives:
         larger, smaller = (left, right) if symbol[0] == ">" else (right, left)
-        terms, strict = _added([larger, _scaled(smaller, -1.0)]), len(symbol) == 1
-        limit = -terms.pop(_CONSTANT, 0.0)
-        if not all(map(math.isfinite, (limit, *terms.values()))):
-            raise error("not-finite", "a number here is too large for float64", line=node.line)
+        terms, strict = _added(node, [larger, _scaled(node, smaller, -1)]), len(symbol) == 1
+        limit = -terms.pop(_CONSTANT, Fraction())
         terms = {name: weight for name, weight in terms.items() if weight}
         if not terms:
             return [[]] if limit < 0 or (limit == 0 and not strict) else []
         if all(name[0] == "Y" for name in terms):
-            return [[Comparison(tuple(sorted((int(name[2:]), w) for name, w in terms.items())), limit, strict)]]
+            return [[_on_outputs(node, terms, limit, strict)]]
         if len(terms) > 1:
             raise _unsupported(node, "a comparison of an input with another variable", "bound each input by numbers")
         ((name, weight),) = terms.items()
-        value = math.nextafter(limit / weight, math.copysign(math.inf, weight)) if strict else limit / weight
-        if not math.isfinite(value):
-            raise error("not-finite", "a number here is too large for float64", line=node.line)
-        return [[_End(int(name[2:]), weight > 0, value)]]
+        return [[_on_input(node, int(name[2:]), weight > 0, limit / weight, strict)]]
 
     def _sum(self, node: _Node) -> Sum:
         if node.word in self._declared:
-            return {node.word: 1.0}
+            return {node.word: Fraction(1)}
         if _NUMBER.fullmatch(node.word):
-            return {_CONSTANT: float(node.word)}
+            return {_CONSTANT: _number(node)}
         if node.word:
             raise error("unknown-name", f"{quote(node.word)} is no number, and no declared variable", line=node.line)
         word, rest = _split(node, "a number, a variable or a sum")
@@ -243,34 +252,85 @@ class _Reader:
             raise _unsupported(node, f"a term with {quote(word)}", "it knows sums of variables times numbers")
         first, *others = map(self._sum, rest)
         if word == "+":
-            return _added([first, *others])
+            return _added(node, [first, *others])
         if word == "-":
-            return _added([first, *[_scaled(other, -1.0) for other in others]]) if others else _scaled(first, -1.0)
+            negated = [_scaled(node, term, -1) for term in others or [first]]
+            return _added(node, [first, *negated]) if others else negated[0]
         for other in others:
             first, other = (other, first) if word == "*" and first.keys() == {_CONSTANT} else (first, other)
             if other.keys() != {_CONSTANT} or (word == "/" and not other[_CONSTANT]):
                 raise _unsupported(node, "a product of variables, or a division by one or by 0")
             self._spend(node, len(first))
-            by = other[_CONSTANT]
-            first = _scaled(first, by) if word == "*" else {name: weight / by for name, weight in first.items()}
+            first = _scaled(node, first, other[_CONSTANT] if word == "*" else 1 / other[_CONSTANT])
         return first
 
 
-def _added(parts: Sequence[Sum]) -> Sum:
+def _number(node: _Node) -> Fraction:
+    nearest, mantissa = float(node.word), node.word.lower().partition("e")[0]
+    digits = len(mantissa.replace(".", "").strip("+-0"))
+    if not digits:
+        return Fraction()
+    if not nearest or math.isinf(nearest):
+        raise error("not-finite", f"{quote(node.word)} is outside the range of float64", line=node.line)
+    if len(node.word) > _MOST_DIGITS:
+        raise error("limit", f"a number here is past the limit of {_MOST_DIGITS:,} digits", line=node.line)
+    written = Decimal(node.word)
+    spells_float = written in (Decimal(repr(nearest)), Context(digits).create_decimal_from_float(nearest))
+    return Fraction(nearest if spells_float else written)
+
+
+def _checked(node: _Node, number: Fraction) -> Fraction:
+    """Without a limit, exact numbers could grow with every operation."""
+    if abs(number.numerator) > _LARGEST * number.denominator:
+        raise error("not-finite", "a number here is too large for float64", line=node.line)
+    if number.denominator.bit_length() > 8 * _MOST_DIGITS:
+        raise error("limit", f"a number here is past the limit of {_MOST_DIGITS:,} digits", line=node.line)
+    return number
+
+
+def _added(node: _Node, parts: Sequence[Sum]) -> Sum:
     total: Sum = {}
     for part in parts:
         for name, weight in part.items():
-            total[name] = total.get(name, 0.0) + weight
+            total[name] = _checked(node, total[name] + weight) if name in total else weight
     return total
 
 
-def _scaled(terms: Sum, factor: float) -> Sum:
-    return {name: weight * factor for name, weight in terms.items()}
+def _scaled(node: _Node, terms: Sum, factor: Fraction | int) -> Sum:
+    return {name: _checked(node, weight * factor) for name, weight in terms.items()}
 
 
-def _narrowed(box: Array, items: Sequence[Comparison | _End]) -> Array:
+def _on_outputs(node: _Node, terms: Sum, limit: Fraction, strict: bool) -> Comparison:
+    """Weights must be floats, so Y_0 / 3 >= 1 becomes Y_0 >= 3. A limit that is no float is in doubt by one."""
+    if any(float(weight) != weight for weight in terms.values()):
+        factor = Fraction(1)
+        for weight in terms.values():
+            factor *= (weight * factor).denominator
+            _checked(node, 1 / factor)
+        factor /= math.gcd(*[int(weight * factor) for weight in terms.values()])
+        terms, limit = _scaled(node, terms, factor), _checked(node, limit * factor)
+    if any(float(weight) != weight for weight in terms.values()):
+        raise _unsupported(node, "a sum with weights that float64 cannot hold", "give each as one short number")
+    weights = tuple(sorted((int(name[2:]), float(weight)) for name, weight in terms.items()))
+    return Comparison(weights, float(limit), strict, doubt=0.0 if float(limit) == limit else math.ulp(float(limit)))
+
+
+def _on_input(node: _Node, column: int, is_low: bool, bound: Fraction, strict: bool) -> _End:
+    nearest, inwards = float(_checked(node, bound)), math.inf if is_low else -math.inf
+    if nearest == bound:
+        inner = outer = math.nextafter(nearest, inwards) if strict else nearest
+    else:
+        inner = nearest if (nearest > bound) == is_low else math.nextafter(nearest, inwards)
+        outer = math.nextafter(inner, -inwards)
+    if math.isinf(inner):
+        raise error("not-finite", "a number here is too large for float64", line=node.line)
+    return _End(column, is_low, inner, outer)
+
+
+def _narrowed(boxes: Array, items: Sequence[Comparison | _End]) -> Array:
+    """`boxes` has the inner lows and highs, and the outer ones."""
     for end in items:
         if isinstance(end, _End):
-            side, tighter = (0, max) if end.is_low else (1, min)
-            box[side, end.column] = tighter(box[side, end.column], end.value)
-    return box
+            side, tighter = (0, np.maximum) if end.is_low else (1, np.minimum)
+            boxes[:, side, end.column] = tighter(boxes[:, side, end.column], (end.inner, end.outer))
+    return boxes

@@ -27,7 +27,7 @@ def test_the_exit_code_is_0_only_if_there_are_properties_and_all_are_proven(tmp_
     assert run("prove", write(tmp_path, LINE, TRUE, name="other.nn.yaml")).exit_code == 0
     assert run("prove", tmp_path).exit_code == 0
     assert run("prove", write(tmp_path, LINE, TRUE, FALSE)).exit_code == 1
-    undecided = run("prove", write(tmp_path, LINE, Property("p", {"x": (0, 0.1)}, {"y": (0, 0.2)})))
+    undecided = run("prove", write(tmp_path, LINE, Property("p", {"x": (0, 1e308)}, {"y": (0, sys.float_info.max)})))
     assert (undecided.exit_code, "property-undecided" in undecided.stdout) == (1, True)
     assert run("prove", tmp_path / "absent.nn.yaml").exit_code == 2
     assert run("prove", MODELS / "iris.nn.yaml", "--vnnlib", tmp_path / "absent").exit_code == 2

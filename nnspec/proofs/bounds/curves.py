@@ -77,6 +77,12 @@ class Curve:
         self._anchors = np.unique(anchors)
         """Any value lies between those at the anchors on its two sides, which are often known exactly."""
         self._at_anchors: Interval | None = None
+        is_rounded = np.isin(self._anchors, function.turns(**parameters)) & ~is_short(self._anchors)
+        starts, ends = (
+            np.where(is_rounded, np.nextafter(self._anchors, to), self._anchors) for to in (-np.inf, np.inf)
+        )
+        self._pieces = Interval(starts[:-1], ends[1:])
+        """From each anchor to the next. They overlap at a turn that lies between two floats."""
         anchored = self._formula(self._anchors)
         self._directions = np.sign(np.diff(anchored))
         if not (self.is_straight or len(corners) + len(sides) + len(function.turns(**parameters))):
@@ -121,7 +127,7 @@ class Curve:
         low, high = found.low, found.high
         if not self._period:
             # A slope too small to compute still has the sign of its piece.
-            starts, ends = _along_first(self._anchors[:-1], u), _along_first(self._anchors[1:], u)
+            starts, ends = _along_first(self._pieces.low, u), _along_first(self._pieces.high, u)
             touched = np.where(u.low < u.high, (starts < u.high) & (u.low < ends), (starts <= u.high) & (u.low <= ends))
             directions = _along_first(self._directions, u)
             low = np.where((~touched | (directions >= 0)).all(axis=0), np.maximum(low, 0.0), low)
@@ -224,19 +230,19 @@ class Curve:
         else:
             results = formula(_around(u))
             low, high = results.min(axis=0), results.max(axis=0)
-        low, high = np.minimum(low, _OVERFLOW), np.maximum(high, -_OVERFLOW)
+        low, high = np.where(low == np.inf, _OVERFLOW, low), np.where(high == -np.inf, -_OVERFLOW, high)
         return Interval.between(
             low - ACCURACY * np.abs(low) - least_error, high + ACCURACY * np.abs(high) + least_error
         )
 
     def _exact_where_known(self, computed: Array, points: Array, is_activation: bool) -> Interval:
         """The values at the anchors. They are exact at the corners of straight lines, where they are stored numbers;
-        at an activation's limits; and where a curve takes a round number, such as sigmoid(0).
+        at an activation's limits; at a transform's, if that is 0 or -1; and where a curve takes a round number, such
+        as sigmoid(0).
         """
-        is_limit = np.isinf(self._anchors)
-        is_known = np.where(
-            is_limit, is_activation | (computed == 0), self.is_straight or is_short(computed)
-        ) & np.isfinite(computed)
+        at_limit = is_activation | np.isin(computed, (0.0, -1.0))
+        elsewhere = self.is_straight | is_short(computed)
+        is_known = np.where(np.isinf(self._anchors), at_limit, elsewhere) & np.isfinite(computed)
         exact = computed.copy()
         if len(points):
             exact[np.isin(self._anchors, points[:, 0])] = points[:, 1]

@@ -70,7 +70,14 @@ class Matrix(Linear):
         sums = np.where(np.isfinite(sizes), sums - allowance, -np.inf)
         if is_open.any():
             sums[at_corners(is_open.astype(np.float64)) > 0] = -np.inf
-        return Interval.between(sums[0], -sums[1])
+        found = Interval.between(sums[0], -sums[1])
+        # A neuron with one weight has no sum to put in order, so interval arithmetic can follow it exactly.
+        neurons, columns = self._single_weights
+        if len(neurons):
+            exact = _scaled(x[0][:, columns], self.weights[neurons, columns])
+            exact = exact + Interval.point(thresholds[neurons]) if thresholds[neurons].any() else exact
+            found.low[:, neurons], found.high[:, neurons] = exact.low, exact.high
+        return found
 
     def forward(self, *x: Array) -> Array:
         return _times(x[0], self.weights.T)
@@ -91,11 +98,18 @@ class Matrix(Linear):
         return np.maximum(self.weights.T, 0.0), np.maximum(-self.weights.T, 0.0)
 
     @cached_property
+    def _terms(self) -> NDArray[np.intp]:
+        return np.asarray(np.count_nonzero(self.weights, axis=1))
+
+    @cached_property
     def _rounding(self) -> Array:
-        """A neuron that only copies or negates one value rounds nothing."""
-        terms = np.count_nonzero(self.weights, axis=1)
-        copies = (terms == 1) & (np.abs(self.weights.sum(axis=1)) == 1) & (self._thresholds == 0)
-        return np.where(copies, 0.0, (terms + 2) * ROUNDING)
+        return (self._terms + 2) * ROUNDING
+
+    @cached_property
+    def _single_weights(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The neurons with at most one weight that is not 0, and where that is."""
+        neurons = np.flatnonzero(self._terms <= 1)
+        return neurons, np.abs(self.weights[neurons]).argmax(axis=1)
 
     @cached_property
     def _underflow(self) -> float:
