@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -89,10 +90,9 @@ class Domain:
 
     def within(self, low: Array, high: Array) -> Domain:
         """The same columns, with other numbers."""
-        twin = object.__new__(Domain)
-        vars(twin).update(vars(self), low=self.low.copy(), high=self.high.copy())
+        twin = copy(self)
+        twin.low, twin.high = np.stack([low, self.low[CHOICE]]), np.stack([high, self.high[CHOICE]])
         vars(twin).pop("directions", None)
-        twin.low[NUMBER], twin.high[NUMBER] = low, high
         twin._set_search_box()
         return twin
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -15,28 +15,23 @@ from nnspec.core.network import Network
 from nnspec.core.properties import Property
 from nnspec.diagnostics import Fault, error, listing, quote
 from nnspec.files import PathLike, display_name
-from nnspec.program.arrays import Array
 from nnspec.program.operations import Apply
 from nnspec.proofs import vnnlib as vnnlib_reader
-from nnspec.proofs.bounds.graph import Graph
-from nnspec.proofs.branching import Claim, settle_all
+from nnspec.proofs.branching import Claim
 from nnspec.proofs.domain import Domain, Span
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
-from nnspec.proofs.outcomes import Comparison, Forbidden, Outcomes
+from nnspec.proofs.outcomes import Comparison
+from nnspec.proofs.parts import comparisons_as_parts, decide
 from nnspec.proofs.trends import Trend
 from nnspec.proofs.wording import at_most, eval_command, outward, row_text
 
 Verdict = Literal["proven", "refuted", "undecided"]
-Part = Callable[[Effort], Claim]
-"""Sets up a part of a claim. All parts must hold."""
-Item = TypeVar("Item")
 
 PROPERTY_WORK = 10 * SECOND
 VNNLIB_WORK = 100 * SECOND
-_MOST_COMPARISONS = 48
-"""In one part, unless a single group has more."""
 _MOST_WEIGHTS = 20_000_000
+"""In the comparisons of one class with all that are allowed."""
 _SOFTMAX_DOUBT = 1e-10
 """Sums that differ by more cannot come out of a softmax equal or in the other order."""
 
@@ -207,69 +202,8 @@ def _prove_cases(net: Network, name: str, cases: Sequence[vnnlib_reader.Case], e
     return result
 
 
-def comparisons_as_parts(
-    domain: Domain,
-    groups: Sequence[Sequence[Comparison]],
-    operation: int = -1,
-    graph: tuple[Graph, dict[int, int]] | None = None,
-    box: tuple[Array, Array] | None = None,
-) -> list[Part]:
-    """The claim that an operation's values never meet all the comparisons of any group."""
-    steps, places = graph or domain.graph_to(operation)
-    operation = max(places)
-
-    def part(some: list[Sequence[Comparison]], effort: Effort) -> Claim:
-        forbidden = Forbidden.of(some, operation, steps.widths[places[operation]])
-        return Outcomes(domain.within(*box) if box else domain, steps, places[operation], forbidden, effort)
-
-    # Even a claim that forbids nothing says that every row has outputs.
-    return [partial(part, some) for some in _batches(groups or [[Comparison((), 1.0, False)]])]
-
-
-def _batches(groups: Sequence[Sequence[Item]]) -> Iterator[list[Sequence[Item]]]:
-    size = max(1, _MOST_COMPARISONS // max(1, *map(len, groups)))
-    return (list(groups[start : start + size]) for start in range(0, len(groups), size))
-
-
-def decide(parts: Sequence[Part], effort: Effort) -> Claim | None:
-    """None if all parts are proven. Else one that is refuted, if there is any, or one that is undecided.
-
-    Each gets a short try first, so that a hard part cannot hide an easy refutation.
-    """
-    hard: list[tuple[Part, Claim | None]] = [(parts[0], None)] if len(parts) == 1 else []
-    for index, part in enumerate(parts if len(parts) > 1 else ()):
-        if effort.is_spent and index:
-            return hard[0][1] if hard else _untried(part, effort)
-        claim = _attempt(part, effort.part(0.25 / (len(parts) - index)))
-        if claim.witness is not None:
-            return claim
-        if not claim.is_proven:
-            hard.append((part, None if hard else claim))
-    for part, _ in hard:
-        if not (claim := _attempt(part, effort)).is_proven:
-            return claim
-    return None
-
-
-def _attempt(part: Part, effort: Effort) -> Claim:
-    effort = effort.part(1.0)
-    claim = part(effort)
-    # Splitting seldom closes an open domain, and cannot mend one that leaves a transform.
-    if claim.domain.is_open.any():
-        effort.work /= 10
-    claim.is_hopeless = bool(claim.domain.outside_transforms())
-    settle_all(claim, effort)
-    return claim
-
-
-def _untried(part: Part, effort: Effort) -> Claim:
-    claim = part(effort)
-    claim.give_up(claim.boxes(claim.domain.low[None], claim.domain.high[None]))
-    return claim
-
-
 def _result(name: str, claim: Claim | None, bound: str = "give {} a `range`", narrow: str = "narrow `when`") -> Result:
-    """The caller completes the reason."""
+    """The caller completes the reason. The last two are the advice for an open input, and for too wide a domain."""
     if claim is None:
         return Result(name, "proven")
     domain, net = claim.domain, claim.domain.nets[0]
@@ -279,7 +213,7 @@ def _result(name: str, claim: Claim | None, bound: str = "give {} a `range`", na
         return Result(name, "refuted", rows, outputs, f"at {row_text(net, rows[0])}")
     if outside := domain.outside_transforms():
         reason = f"the domain of {listing(outside)} has values that its transform does not take"
-        return Result(name, "undecided", reason=reason, help=f"{bound.format(listing(outside))} that it does take")
+        return Result(name, "undecided", reason=reason, help=f"{narrow} to values that it takes")
     if domain.is_open.any():
         help = bound.format(listing(domain.names(domain.is_open)))
     elif claim.is_hopeless and not claim.may_lack_outputs:

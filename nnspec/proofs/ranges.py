@@ -17,7 +17,8 @@ from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
 from nnspec.proofs.outcomes import Comparison
-from nnspec.proofs.properties import comparisons_as_parts, decide, prove_property
+from nnspec.proofs.parts import comparisons_as_parts, decide
+from nnspec.proofs.properties import prove_property
 from nnspec.proofs.search import Search
 
 Chance = Literal["wins", "never", "undecided"]

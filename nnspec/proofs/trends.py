@@ -51,7 +51,8 @@ class Trend(Claim):
         slopes = bounds.graph.slopes(bounds.values, Interval(*start), either_way=True)[self._step][:, self.outputs]
         effort.spend(min(effort.spent - before, len(boxes) * self.plan.box_values * 300 + SECOND / 1000))
         wrong = -slopes.low if self._direction > 0 else slopes.high
-        is_settled = ((wrong <= 0) | (boxes.limits == SETTLED)) & bounds.is_defined[:, None]
+        is_fixed = self.domain.low[NUMBER, self.column] == self.domain.high[NUMBER, self.column]
+        is_settled = ((wrong <= 0) | is_fixed | (boxes.limits == SETTLED)) & bounds.is_defined[:, None]
         fastest = np.nan_to_num(np.maximum(wrong, 0.0) * own.magnitude[:, None], nan=np.inf, posinf=np.inf)
         boxes.limits[:] = np.where(is_settled, SETTLED, np.minimum(boxes.limits, fastest))
         rows = np.flatnonzero(~is_settled.all(axis=1))

@@ -24,9 +24,9 @@ FAULTS = [
     ("bounds/linear", "1e-300 if has_tiny else 0.0", "0.0"),
     ("bounds/linear", " & (sizes < 2.0**20)", " & (sizes >= 0)"),
     ("bounds/curves", "ACCURACY = 2.0**-40", "ACCURACY = 0.0"),
-    ("bounds/curves", "np.union1d(self._breaks, function.turns(**parameters))", "self._breaks"),
-    ("bounds/curves", "corners, sides, function.bends(**parameters)", "corners, sides"),
-    ("bounds/curves", "corners, sides, function.bends", "corners, self._jumps, function.bends"),
+    ("bounds/curves", "np.union1d(self._breaks, turns)", "self._breaks"),
+    ("bounds/curves", ", function.bends(**parameters)]", "]"),
+    ("bounds/curves", "corners, _with_neighbours(self._jumps)", "corners, self._jumps"),
     ("bounds/curves", "np.minimum(lowest, below), np.maximum(highest, above)", "lowest, highest"),
     ("bounds/curves", "(u.high - u.low < self._period) & ", ""),
     ("bounds/curves", "np.where(down, -np.inf, low)", "low"),
@@ -55,8 +55,8 @@ FAULTS = [
     ("outcomes", "* (1 + ROUNDING)", "* 0.5"),
     ("trends", "np.sign(own.low), np.sign(own.high)", "own.low * 0 + 1, own.low * 0 + 1"),
     ("properties", "_SOFTMAX_DOUBT = 1e-10", "_SOFTMAX_DOUBT = 0.0"),
-    ("properties", "by_sums and sign > 0", "by_sums"),
-    ("properties", "strict=index < rival", "strict=True"),
+    ("properties", "is_softmax and sign > 0", "is_softmax"),
+    ("properties", "strict=i < rival", "strict=True"),
     ("vnnlib", '(word == "and") != negated', 'word == "and"'),
 ]
 

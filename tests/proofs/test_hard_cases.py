@@ -160,7 +160,7 @@ def spike(ends, at, width):
 
 def test_narrow_spikes_are_found():
     assert verdict(spike((0, 1), 0.37123, 1e-9), within={"y": (None, 0.5)}) == "refuted"
-    assert verdict(curve((0, 1000), line(1e6, -777.77e6, "gaussian")), rising={"y": "x"}) == "refuted"
+    assert verdict(curve((0, 1000), line(1e6, -777.77e6, "gaussian")), work=SECOND, rising={"y": "x"}) == "refuted"
 
 
 def test_a_limit_that_is_a_rounded_sum_asks_for_a_margin():
@@ -168,3 +168,7 @@ def test_a_limit_that_is_a_rounded_sum_asks_for_a_margin():
     net = curve(OPEN, line(activation="sigmoid"), output={"scale": 0.6, "offset": 0.1})
     result = decide(net, within={"y": (0.1, 0.7)})
     assert (result.verdict, "margin" in result.help) == ("undecided", True)
+
+
+def test_an_input_that_cannot_move_has_every_trend():
+    assert verdict(curve((0, 9)), when={"x": 2}, falling={"y": "x"}) == "proven"

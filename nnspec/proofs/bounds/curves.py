@@ -55,47 +55,49 @@ class Curve:
         self._formula = partial(function.formula, NUMPY, **parameters)
         self._slope = partial(function.slope, NUMPY, **parameters)
         self._period = function.period
-        domain = function.domain(**parameters)
-        self._is_partial = bool(np.isfinite(domain).any())
+        self._is_partial = bool(np.isfinite(function.domain(**parameters)).any())
 
         # `along` subtracts points from each other, so its error follows their size and not that of its result.
         points = np.array(parameters.get("points", ())).reshape(-1, 2)
         largest = np.abs(points).max(axis=0, initial=0.0)
         self._least_error = UNDERFLOW + (_ARGUMENT * largest[1] if largest.max() < 1e100 else np.inf)
 
-        self._jumps = np.array(function.jumps(**parameters), np.float64)
-        corners = np.array(function.corners(**parameters), np.float64)
-        sides = np.concatenate([np.nextafter(self._jumps, -np.inf), self._jumps, np.nextafter(self._jumps, np.inf)])
-        self._breaks = np.unique(np.concatenate([corners, sides, function.bends(**parameters)]))
+        corners, turns, self._jumps = (
+            np.array(places(**parameters), np.float64) for places in (function.corners, function.turns, function.jumps)
+        )
+        self._breaks = np.unique(np.concatenate([corners, _with_neighbours(self._jumps), function.bends(**parameters)]))
         """Between two of these the function is smooth, and curves one way."""
-        self._places = np.union1d(self._breaks, function.turns(**parameters))
+        self._places = np.union1d(self._breaks, turns)
         """Between two of these it also only rises or only falls."""
+        self._sides = np.union1d(self._breaks, _with_neighbours(corners))
+        """Between two of these its slope only rises or only falls."""
 
+        self._set_pieces(points, turns, is_smooth=not len(corners) + len(self._jumps))
+        self._at_anchors: Interval | None = None
+        """Any value lies between those at the anchors on its two sides, which are often known exactly."""
+        if not (rounding_matters or self.is_exact or self._period):
+            self._at_anchors = self._exact_where_known(points, function.name in FUNCTIONS)
+        self._at_places, self._slope_at_sides = self._at(self._places), self._slope_at(self._sides)
+        self._limits = self._global_limits(rounding_matters)
+
+        before, at, after = self._formula(_with_neighbours(self._jumps)).reshape(3, -1)
+        self._arrives, self._leaves = np.sign(at - before), np.sign(after - at)
+        """Which way the value moves on reaching each jump, and on passing it."""
+
+    def _set_pieces(self, points: Array, turns: Array, is_smooth: bool) -> None:
+        """Anchors cut the whole line into pieces, each of which rises, falls or is level."""
         anchors = np.array([-np.inf, np.inf, *self._places, *([] if self.is_straight else [0.0])])
         if len(points):
             anchors = np.append(anchors[(anchors < points[0, 0]) | (anchors > points[-1, 0])], points[:, 0])
-        self._anchors = np.unique(anchors)
-        """Any value lies between those at the anchors on its two sides, which are often known exactly."""
-        self._at_anchors: Interval | None = None
-        is_rounded = np.isin(self._anchors, function.turns(**parameters)) & ~is_short(self._anchors)
-        starts, ends = (
-            np.where(is_rounded, np.nextafter(self._anchors, to), self._anchors) for to in (-np.inf, np.inf)
-        )
+        self._anchors = anchors = np.unique(anchors)
+        # Pieces overlap at a turn that lies between two floats.
+        is_rounded = np.isin(anchors, turns) & ~is_short(anchors)
+        starts, ends = (np.where(is_rounded, np.nextafter(anchors, to), anchors) for to in (-np.inf, np.inf))
         self._pieces = Interval(starts[:-1], ends[1:])
-        """From each anchor to the next. They overlap at a turn that lies between two floats."""
-        anchored = self._formula(self._anchors)
-        self._directions = np.sign(np.diff(anchored))
-        if not (self.is_straight or len(corners) + len(sides) + len(function.turns(**parameters))):
+        self._directions = np.sign(np.diff(self._formula(anchors)))
+        if is_smooth and not (self.is_straight or len(turns)):
+            # It goes one way throughout. A transform may have no value at some anchors, so ask its slope.
             self._directions[:] = np.sign(np.nansum(self.plain_slope(np.array([0.0, 1.0]))))
-        if not (rounding_matters or self.is_exact or self._period):
-            self._at_anchors = self._exact_where_known(anchored, points, function.name in FUNCTIONS)
-
-        self._at_places = self._at(self._places)
-        self._sides = np.union1d(self._breaks, [np.nextafter(corners, -np.inf), np.nextafter(corners, np.inf)])
-        self._slope_at_sides = self._slope_at(self._sides)
-        self._leaves = np.sign(self._formula(np.nextafter(self._jumps, np.inf)) - self._formula(self._jumps))
-        self._arrives = np.sign(self._formula(self._jumps) - self._formula(np.nextafter(self._jumps, -np.inf)))
-        self._limits = self._global_limits(rounding_matters)
 
     @property
     def pieces(self) -> int:
@@ -235,11 +237,12 @@ class Curve:
             low - ACCURACY * np.abs(low) - least_error, high + ACCURACY * np.abs(high) + least_error
         )
 
-    def _exact_where_known(self, computed: Array, points: Array, is_activation: bool) -> Interval:
+    def _exact_where_known(self, points: Array, is_activation: bool) -> Interval:
         """The values at the anchors. They are exact at the corners of straight lines, where they are stored numbers;
         at an activation's limits; at a transform's, if that is 0 or -1; and where a curve takes a round number, such
         as sigmoid(0).
         """
+        computed = self._formula(self._anchors)
         at_limit = is_activation | np.isin(computed, (0.0, -1.0))
         elsewhere = self.is_straight | is_short(computed)
         is_known = np.where(np.isinf(self._anchors), at_limit, elsewhere) & np.isfinite(computed)
@@ -261,6 +264,11 @@ class Curve:
         arrives = ((u.low < jumps) & (jumps <= u.high)) * _along_first(self._arrives, u)
         leaves = ((u.low <= jumps) & (jumps < u.high)) * _along_first(self._leaves, u)
         return np.stack([((arrives < 0) | (leaves < 0)).any(axis=0), ((arrives > 0) | (leaves > 0)).any(axis=0)])
+
+
+def _with_neighbours(places: Array) -> Array:
+    """The floats just before them, then they, then the floats just after."""
+    return np.concatenate([np.nextafter(places, -np.inf), places, np.nextafter(places, np.inf)])
 
 
 def _around(u: Array) -> Array:
