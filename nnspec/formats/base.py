@@ -15,8 +15,10 @@ place. The caller refuses keys that it does not carry, adds the file's name, ver
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 
+from nnspec.core.columns import Column
 from nnspec.core.network import Network
 
 
@@ -43,10 +45,13 @@ def with_inferred_scaling(net: Network) -> Network:
     """The same network, marked for a source that does not say whether it takes raw values."""
     if not any(column.has_scaling for column in (*net.inputs, *net.outputs)):
         return net
-    return net.replace(
-        inputs=[replace(column, scaling_is_inferred=True) for column in net.inputs],
-        outputs=[replace(column, scaling_is_inferred=True) for column in net.outputs],
-    )
+    return net.replace(inputs=list(map(_marked, net.inputs)), outputs=list(map(_marked, net.outputs)), check=False)
+
+
+def _marked(column: Column) -> Column:
+    marked = copy(column)  # `replace` would check every key again, which is slow in a wide model.
+    vars(marked)["scaling_is_inferred"] = True
+    return marked
 
 
 class NoReference(Exception):  # A note for the report, not a failure.

@@ -215,6 +215,20 @@ def test_a_mark_for_empty_cells_goes_only_with_the_neurons_that_look_for_it(upda
         assert (nnspec.loads(text), said in result.stderr) == (source, True)
 
 
+@pytest.mark.parametrize("scale", [500, -0.001])
+def test_a_bare_source_still_finds_its_mark_behind_the_scaling_of_the_file(update, scale):
+    finder = Network([Layer([[1]], [-1e37], "step")], inputs=[Input("a", missing=1e38)])
+    text = update(linear([[1]], inputs=[Input("a", 3, scale)]), finder, "bare")[1]
+    assert nnspec.loads(text)([[None], [7]]).tolist() == [[1], [0]]
+    assert "missing" not in update(text, linear([[1]], inputs=["a"]), "bare")[1]
+
+
+def test_a_missing_value_that_no_raw_value_gives_is_refused(update):
+    file = linear([[1]], inputs=[Input("a", missing=4, transform="sqrt")])
+    result, text = update(file, linear([[1]], inputs=[Input("a", missing=-1)]), "bare")
+    assert (result.exit_code, "no raw value" in result.stderr, text) == (1, True, nnspec.dumps(file))
+
+
 def test_json_stays_json(update):
     assert update(nnspec.dumps(linear([[0]]), "json"), linear([[1]]))[1] == nnspec.dumps(linear([[1]]), "json")
 
@@ -302,7 +316,7 @@ def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
 @settings(max_examples=20, deadline=None)
 @given(networks())
 def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
-    assume(not any(column.missing_cell > 1e37 for column in net.inputs))
+    assume(not any(abs(column.missing_cell) > 1e30 for column in net.inputs))
     inside = Network([*net.layers[:-1], net.layers[-1].replace(names=())], precision=net.precision)
     for source, reading in ((net, None), (inside, "bare")):
         with patch("nnspec.review.update.document._PROOF_SECONDS", 0.01):

@@ -117,7 +117,7 @@ def _why_not_kept(key: str, old: Input, new: Input) -> str | None:
 
 def _marks_empty_cells(column: Input) -> bool:
     """Where neurons must see that a cell was empty, `from_sklearn` gives it a `missing` far past any real value."""
-    return column.missing_cell > 1e37
+    return abs(column.missing_cell) > 1e30  # An update may have scaled it.
 
 
 def _scaling_notes(pairs: Sequence[tuple[Column | None, Column]], reading: Reading) -> list[str]:

@@ -73,6 +73,9 @@ def _wrapped(column: Input, around: Input) -> Input:
     def raw(value: Any) -> float | None:
         return None if value is None or math.isnan(result := raw_value(around, value)) else result
 
+    if column.missing is not None and not math.isfinite(raw_value(around, column.missing)):
+        message = f"no raw value gives the source's `missing` of {quote(column.name)} under this file's transform"
+        raise error("mismatch", message, "if the source takes raw values, use --source whole")
     step = -1 if around.to_raw(1.0) < around.to_raw(0.0) else 1
     changes: dict[str, Any] = {key: getattr(around, key) for key in SCALING}
     changes |= {key: tuple(map(raw, getattr(column, key)[::step])) for key in ("clip", "range")}
