@@ -80,6 +80,37 @@ def test_other_precisions(dtype, tolerance):
     assert_computes(from_torch(module, ROW), module, torch.randn(5, 4, dtype=dtype), tolerance=tolerance)
 
 
+@pytest.mark.parametrize("last", [nn.Hardsigmoid(), nn.RMSNorm(5, 1e-3)], ids=["older exporter", "newer exporter"])
+def test_settings_stay_exact_in_float64(last, capfd):
+    steps = nn.LeakyReLU(0.2), nn.LayerNorm(5), nn.SELU(), nn.Hardtanh(-0.3, 0.7), last
+    module = nn.Sequential(nn.Linear(4, 5), *steps, nn.Linear(5, 2)).double()
+    assert_computes(from_torch(module, ROW), module, torch.randn(5, 4, dtype=torch.float64), tolerance=1e-12)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_arguments_in_a_dict_with_a_flag_and_a_result_of_none():
+    def forward(m, seen, squash):
+        y = m.body(torch.cat([seen["speed"], seen["place"]], 1))
+        return {"action": y.tanh() if squash else y, "state": None}
+
+    module, x = Model(forward, body=mlp(4, 2)), torch.randn(5, 4)
+    net = from_torch(module, ({"place": ROW[:, :1], "speed": ROW[:, 1:]}, True))
+    np.testing.assert_allclose(net(x.numpy()), module.body(x.roll(-1, 1)).tanh().detach(), 1e-5, 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_scripted_part_and_names_from_a_data_frame():
+    module = nn.Sequential(torch.jit.script(mlp(4, 3, 2)), nn.Tanh())
+    net = from_torch(module, pd.DataFrame(np.eye(4), columns=list("abcd")))
+    assert_computes(net, module, torch.randn(5, 4))
+    assert [column.name for column in net.inputs] == list("abcd")
+
+
+def test_nan_to_num_gives_a_missing_value():
+    net = from_torch(Model(lambda m, x: m.body(x.nan_to_num(2.0)), body=mlp(4, 2)), ROW)
+    assert [column.missing for column in net.inputs] == [2.0] * 4
+
+
 def test_integer_features():
     module = Model(lambda m, x: m.body(x.float() / 255), body=mlp(4, 3))
     assert_computes(from_torch(module, ROW.byte()), module, torch.randint(255, (5, 4), dtype=torch.uint8))
@@ -161,7 +192,15 @@ def hooked():
     ("module", "given", "words"),
     [
         (mlp(4, 2).state_dict(), {}, "load_state_dict"),
-        (mlp(4, 2), {"example": None}, "the example is a NoneType"),
+        (mlp(4, 2), {"example": None}, "needs an `example`"),
+        (mlp(4, 2), {"example": (ROW, 0.5)}, "a single number"),
+        (mlp(4, 2), {"classes": {"yes": 1, "no": 0}}, "`classes` is a dict"),
+        (mlp(4, 2), {"inputs": set("abcd")}, "`inputs` is a set"),
+        (
+            Model(lambda m, x: (m.a(x).argmax(1), m.b(x), m.c(x)), a=mlp(4, 2), b=mlp(4, 1), c=mlp(4, 1)),
+            {"classes": ["left", "right"]},
+            "its label beside other results",
+        ),
         (mlp(5, 2), {}, "fails on an example of the shape (1, 4)"),
         (around(lambda x: x * 2 if x.sum() > 1e6 else x), {}, "no `if` on a tensor's value"),
         (around(lambda x: x - x.mean(0)), {}, "rows of a batch"),

@@ -121,6 +121,27 @@ def test_activations_are_recognised(nodes):
         "l, r = Split<axis=1>(h, #1,3) s = Sigmoid(l) t = Tanh(r) a = Concat<axis=1>(t, s)",
         "k = Greater(v4, $0) r = Relu(h) t = Tanh(h) a = Where(k, r, t)",
         "a = ai.onnx.ml.Binarizer<threshold=0.3>(h)",
+        "c = Less(h, $1) b = Mul(h, $0.5) a = Where(c, b, h)",
+        "a = ThresholdedRelu<alpha=0.5>(h)",
+        "r = Relu(h) a = Sign(r)",
+        "a = Sign(h)",
+        "s = Sigmoid(h) a = Round(s)",
+        "p = Pow(h, $2) n = Div(p, $-8) a = Exp(n)",
+        "s = Sin(h) p = Mul(s, s) a = Add(h, p)",
+        "e = Exp(h) p = Add(e, $1) a = Div(e, p)",
+        "s = Softplus(h) b = Abs(s) p = Add(b, $1) a = Div(s, p)",
+        "m = ReduceMax<axes=[1]>(x) a = Sub(h, m)",
+        "m = ReduceMin<axes=[1]>(h) a = Sub(h, m)",
+        "m = ReduceL1<axes=[1]>(h) a = Sub(h, m)",
+        "m = ReduceLogSumExp<axes=[1]>(x) a = Sub(h, m)",
+        "g = MatMul(h, w4x12) r = Reshape(g, #0,4,3) a = ReduceMax<axes=[2], keepdims=0>(r)",
+        "n = Neg(x) i = ArgMax<axis=1>(n) m = GatherElements<axis=1>(x, i) a = Add(h, m)",
+        "r = Reshape(h, #0,2,2) m = GlobalAveragePool(r) d = Sub(r, m) a = Flatten(d)",
+        'r = Reshape(h, #0,2,2) e = Einsum<equation="bmi,mio->bom">(r, w2x2x2) a = Flatten(e)',
+        # As tf2onnx writes the fused layer norm of Keras.
+        "r = Reshape(h, #1,-1,4,1) s = Shape(h) n = Slice(s, #0, #1) one = Expand($1, n) zero = Expand($0, n) "
+        "m = ReduceMean<axes=[0,2,3]>(r) d = Sub(r, m) q = ReduceSumSquare<axes=[0,2,3], keepdims=0>(d) v = Div(q, $4) "
+        "k = Squeeze(m, #0,2,3) b = BatchNormalization<epsilon=0.5>(r, one, zero, k, v) a = Reshape(b, s)",
     ],
 )
 @pytest.mark.parametrize("end", ["y = Identity(a)", "y = MatMul(a, w4x2)"])
@@ -200,6 +221,15 @@ def test_graphs_that_are_no_chain(nodes, topology):
     assert topology in (None, net.topology)
 
 
+def test_group_normalisation():
+    check(graph("h = MatMul(x, w3x6) y = GroupNormalization<num_groups=2>(h, v6, u6)", opset=21))
+
+
+def test_a_fixed_batch_with_one_code_for_each_row():
+    model = graph("e = Gather(w4x2, c) k = Concat<axis=1>(x, e) y = MatMul(k, w5x2)", "float[8,3] x, int64[8] c")
+    assert [column.width for column in imported(model).network.inputs] == [1, 1, 1, 4]
+
+
 def test_a_batch_along_the_second_axis():
     model = graph("a = MatMul(w4x3, x) y = Softmax<axis=0>(a)", "float[3,N] x")
     x = np.arange(6, dtype=np.float32).reshape(3, 2)
@@ -267,7 +297,11 @@ def test_a_graph_with_only_a_label():
         ("a, b = Split<axis=1>(h) s = Sigmoid(b) y = Mul(a, s)", "the Mul node that gives 'y' multiplies or divides"),
         ("t = Tanh(h) y = Mul(h, t)", "two values that both depend on the input"),
         ("a = Add(h, $1) s = Sigmoid(a) y = Mul(h, s)", "two values that both depend on the input"),
-        ("c = Greater(h, $1) y = Where(c, h, $0)", "compares or chooses"),
+        ("c = Greater(h, $1) t = Tanh(h) y = Where(c, t, $0)", "compares or chooses"),
+        ("y = Round(h)", "no probability"),
+        ("i = IsInf(h) y = Where(i, $0, h)", "for infinity"),
+        ("i = ArgMax<axis=1>(x) y = GatherElements<axis=1>(h, i)", "position that depends on the input"),
+        ("a = Abs(h) i = ArgMax<axis=1>(a) y = GatherElements<axis=1>(h, i)", "position that depends on the input"),
         ("s = Softplus(h) c = Greater(h, $2) y = Where(c, h, s)", "compares or chooses"),
         ("y = Tan(h)", "the Tan node that gives 'y' computes a function that nnspec does not have"),
         ("y = other.Relu(h)", "the other.Relu node"),
@@ -275,7 +309,6 @@ def test_a_graph_with_only_a_label():
         ("y = Erf(h)", "the Erf node that gives 'y' is not part of any function"),
         ("y = Softmax<axis=0>(h)", "mixes the rows"),
         ("s = ReduceSum(h) y = Div(h, s)", "mixes the rows"),
-        ("y = ReduceMax<axes=[1]>(h)", "takes the largest value"),
         ("r = Reshape(h, #0,1,4) y = Conv(r, w1x1x2)", "the Conv node that gives 'y' is a real convolution"),
         ("r = Reshape(h, #0,1,4) y = Conv<pads=[1,1]>(r, w1x1x4)", "is a real convolution"),
         ("t = Transpose(h) y = MatMul(h, t)", "both depend on the input"),
@@ -314,6 +347,10 @@ def test_what_nnspec_cannot_hold_is_refused_by_name(nodes, words):
     [
         (graph(DENSE + "y = Celu<alpha=-2.0>(h)"), "alpha that is not positive"),
         (graph(DENSE + "y = Abs(h) i = ArgMax<axis=1>(h)", outputs="float[] y, int64[] i"), "from other values"),
+        (
+            graph(DENSE + "r = RandomNormalLike(h) y = Add(h, r) k = Abs(v1)", outputs="float[] y, float[] k"),
+            "computed from the input is random",
+        ),
         (graph("y = Relu(x)"), "no dense layer"),
         (graph("y = MatMul(x, w3x4)", "complex64[N,3] x"), "has the type complex64"),
         (graph("d = Div(x, #2) f = Cast<to=1>(d) y = MatMul(f, w3x4)", "int64[N,3] x"), "without a cast"),
@@ -436,6 +473,17 @@ def test_outputs_that_cannot_be_chosen(name, words):
 def test_a_decision_is_left_out_only_if_the_scores_give_it(tested, outputs):
     nodes = f"y = Sigmoid(h) g = MatMul(x, w3x1) d = Greater({tested}, $0.5)"
     assert len(imported(graph(DENSE + nodes, outputs="float[] y, bool[] d")).network.outputs) == outputs
+
+
+def test_a_discrete_policy_gives_its_value_and_log_probability():
+    nodes = """z = ReduceLogSumExp<axes=[1]>(h) l = Sub(h, z) p = Softmax(l) action = ArgMax<axis=1>(p)
+        value = MatMul(x, w3x1) log_prob = GatherElements<axis=1>(l, action)"""
+    model = graph(DENSE + nodes, outputs="int64[] action, float[] value, float[] log_prob")
+    result, x = imported(model), np.random.default_rng(1).normal(size=(9, 3)).astype(np.float32)
+    action, *scores = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(result.network(x), np.hstack(scores), 1e-5, 1e-6)
+    assert "'action': a label" in result.notes[0]
+    assert read(source_of(model), ["action"]).network.classify(x).tolist() == action[:, 0].tolist()
 
 
 def test_a_refusal_names_the_outputs_that_can_be_read():

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from hypothesis import given, settings
-from onnx_graphs import imported, source_of
+from onnx_graphs import DENSE, graph, imported, source_of
 from strategies import networks
 from support import MODELS, random_network
 
@@ -110,3 +110,9 @@ def test_an_export_of_version_0_1_is_read_from_its_graph():
     assert imported(model).network == nnspec.load(folder / "model.nn.yaml")
     model.functions[0].node[-1].op_type = "Add"  # Its gelu is known by its whole body, not by its name.
     assert "gelu" not in nnspec.dumps(imported(model).network)
+
+
+def test_a_sharpness_of_0_is_read_from_the_graph():
+    model = graph(DENSE + "m = Mul(h, $0) y = Sigmoid(m)")
+    model.producer_name = "nnspec"
+    assert imported(model).network([1, 2, 3]).tolist() == [0.5] * 4

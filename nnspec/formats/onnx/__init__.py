@@ -2,6 +2,6 @@
 
 from nnspec.formats.onnx.read.reader import read
 from nnspec.formats.onnx.read.reference import run_reference, widen
-from nnspec.formats.onnx.write.writer import write
+from nnspec.formats.onnx.write.writer import CARRIES, write
 
-__all__ = ["read", "run_reference", "widen", "write"]
+__all__ = ["CARRIES", "read", "run_reference", "widen", "write"]

@@ -9,6 +9,7 @@ from typing import Any, cast
 from nnspec.core.columns import Input, Label, Output
 from nnspec.core.network import Network
 from nnspec.diagnostics import error, import_extra
+from nnspec.formats.base import with_inferred_scaling
 
 
 def from_torch(
@@ -30,9 +31,11 @@ def from_torch(
             raise error("usage", "a module from to_torch takes raw values and scales them itself", "give no scaler")
         net: Network = read.read_own(module)
     else:
-        reading, net = read.read_module(module, example)
-        if scaler is not None:
-            net = columns.behind_scaler(reading, net, scaler)
+        reading, net = read.read_module(module, example, classifies=classes is not None)
+        net = with_inferred_scaling(net) if scaler is None else columns.behind_scaler(reading, net, scaler)
+        is_frame = all(isinstance(name, str) for name in getattr(example, "columns", [None]))
+        if is_frame and inputs is None and scaler is None:
+            inputs = example.columns
         for omission in reading.omissions:
             warnings.warn(f"from_torch {omission}", stacklevel=2)
     return cast(Network, columns.described(net, inputs, outputs, classes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -52,6 +52,9 @@ def behind_scaler(reading: Reading, net: Network, scaler: Any) -> Network:
 
 
 def described(net: Network, inputs: Any, outputs: Any, classes: Any) -> Network:
+    for what, given in {"inputs": inputs, "outputs": outputs, "classes": classes}.items():
+        if isinstance(given, set | frozenset | Mapping):
+            raise error("usage", f"`{what}` is a {type(given).__name__}", "give a list, in the module's order")
     given_inputs, given_outputs = _columns(Input, inputs, "inputs"), _columns(Output, outputs, "outputs")
     labels: tuple[Label, ...] = (
         () if classes is None else checked(classes, "`classes`", "a list of labels", plain_labels)
@@ -118,4 +121,6 @@ def _joined(part: Part, own: C, given: C) -> C:
         for key in ("missing", "unknown"):
             if (position := own.position(getattr(own, key))) is not None:
                 changes.setdefault(key, changes["categories"][position])
+    if changes.keys() & {"offset", "scale", "points", "transform"}:
+        changes["scaling_is_inferred"] = False
     return replace(own, **changes)

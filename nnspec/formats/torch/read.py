@@ -10,12 +10,12 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from onnx import TensorProto
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 
 from nnspec.core.names import default_output_names
 from nnspec.core.network import Network
@@ -27,8 +27,10 @@ from nnspec.formats.onnx.read.inlining import inline
 from nnspec.formats.onnx.read.parsing import parse
 from nnspec.formats.onnx.read.reader import Reading, read_graph
 from nnspec.formats.onnx.read.reference import run_reference
+from nnspec.formats.onnx.read.results import A_LABEL
 from nnspec.formats.onnx.read.running import Plan, plan_run
 from nnspec.formats.onnx.read.values import FLOATS
+from nnspec.formats.torch.arguments import Flat, names_in, tensors_in
 from nnspec.formats.torch.write import NetworkModule
 from nnspec.formats.verify import FLOAT32_TOLERANCE, compare_outputs
 from nnspec.program.arrays import Array
@@ -51,24 +53,25 @@ def read_own(module: NetworkModule) -> Network:
     return net
 
 
-def read_module(module: Any, example: Any) -> tuple[Reading, Network]:
+def read_module(module: Any, example: Any, classifies: bool) -> tuple[Reading, Network]:
     """What the reader made of the module's graph, and its network, which has been compared with the module."""
     if not isinstance(module, nn.Module):
         advice = "make the module, and give it its weights with load_state_dict"
         raise error("usage", f"from_torch takes a torch.nn.Module, not a {type(module).__name__}", advice)
     if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
         raise error("usage", "the module has lazy layers that have no weights yet", "run or train it first")
+    module = Flat(module, example)
     with _left_as_it_was(module):
-        tensors, result, rows = _first_run(module, _as_tensors(module, example))
+        tensors, result, rows = _first_run(module)
         inputs = [f"x{number}" for number in range(1, len(tensors) + 1)]
-        named = _output_names(result)
-        outputs = named or [f"output {number}" for number in range(1, len(tree_leaves(result)) + 1)]
+        named = names_in(result)
+        outputs = named or [f"output {number}" for number in range(1, len(tensors_in(result)) + 1)]
         failures = []
         for exporter in (_export_by_tracing, _export_by_compiling):
             try:
                 source = Source(exporter(module, tensors, inputs, outputs), "module")
                 model, size = parse(source)
-                reading = read_graph(inline(model), size)
+                reading = read_graph(inline(model), size, unround=True)
                 break
             except NnspecError as failure:
                 failures.append(failure)
@@ -81,6 +84,9 @@ def read_module(module: Any, example: Any) -> tuple[Reading, Network]:
         if rows > 1 and reading.trace.batch.rows == 1:
             advice = "each row must be computed alone: check the axes that the module reduces or reshapes"
             raise error("unsupported", "the module mixes the rows of a batch", advice)
+        if classifies and A_LABEL in reading.results.left_out.values():
+            advice = "wrap it in a module that returns only the label or its scores"
+            raise error("usage", "`classes` is given, but the module returns its label beside other results", advice)
         net = reading.network
         if not named and not net.classes:
             net = with_names(net, (), default_output_names(len(net.outputs), ()), ())
@@ -116,53 +122,26 @@ def _left_as_it_was(module: nn.Module) -> Iterator[None]:
             setattr(part, name, buffer)
 
 
-def _as_tensors(module: nn.Module, example: Any) -> tuple[Tensor, ...]:
-    """The module's arguments, on its device. Floats take the type of its weights."""
-    weights = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
-    several = isinstance(example, tuple | list) and all(hasattr(part, "shape") and part.shape for part in example)
-    tensors = []
-    for part in example if several else [example]:
-        try:
-            tensor = part.detach() if isinstance(part, Tensor) else torch.tensor(np.asarray(part))
-        except (TypeError, ValueError):
-            advice = "give an input that the module takes: a tensor, or a tuple with one for each argument"
-            raise error("usage", f"the example is a {type(part).__name__}, not numbers", advice) from None
-        floats = tensor.is_floating_point() or isinstance(part, list | tuple)
-        if floats and weights and tensor.dtype not in {weight.dtype for weight in weights}:
-            tensor = tensor.to(weights[0].dtype)
-        tensors.append(tensor.to(weights[0].device) if weights else tensor)
-    return tuple(tensors)
-
-
-def _first_run(module: nn.Module, tensors: tuple[Tensor, ...]) -> tuple[tuple[Tensor, ...], Any, int]:
+def _first_run(module: Flat) -> tuple[tuple[Tensor, ...], Any, int]:
     """The arguments to export with, the module's result, and how many rows that is.
 
     Two rows are best, since they show whether the module keeps rows apart. A module may also take only one.
     """
+    tensors = module.example
     attempts = [(tensors, 1)]
     if all(tensor.ndim == 1 for tensor in tensors):
         attempts.append((tuple(torch.stack([tensor, tensor]) for tensor in tensors), 2))
-    elif all(tensor.ndim and 0 < len(tensor) == len(tensors[0]) for tensor in tensors):
+    elif all(0 < len(tensor) == len(tensors[0]) for tensor in tensors):
         attempts.insert(0, (tuple(tensor[[0, -1]] for tensor in tensors), 2))
     faults = []
     for arguments, rows in attempts:
         try:
-            result = module(*(tensor.clone() for tensor in arguments))
+            return arguments, module.call(*arguments), rows
         except Exception as fault:  # It is the user's own code.
             faults.append(fault)
-            continue
-        if not all(isinstance(leaf, Tensor) for leaf in tree_leaves(result)):
-            advice = "wrap it in a module that returns only the tensors that you need"
-            raise error("unsupported", f"the module returns a {type(result).__name__}, and not only tensors", advice)
-        return arguments, result, rows
     shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors)
     message = f"the module fails on an example of the shape {shapes}: {_first_line(faults[0])}"
     raise error("usage", message, "give an input that the module takes, with a first axis for the rows") from faults[0]
-
-
-def _output_names(result: Any) -> list[str]:
-    names = list(map(str, result if isinstance(result, Mapping) else getattr(result, "_fields", ())))
-    return names if len(names) == len(tree_leaves(result)) else []
 
 
 def _export_by_tracing(module: nn.Module, tensors: tuple[Tensor, ...], inputs: list[str], outputs: list[str]) -> bytes:
@@ -170,8 +149,9 @@ def _export_by_tracing(module: nn.Module, tensors: tuple[Tensor, ...], inputs: l
     file = io.BytesIO()
     with _exporting():
         warnings.simplefilter("error", torch.jit.TracerWarning)  # type: ignore[attr-defined]
-        arguments = tuple(tensor.clone() for tensor in tensors)
-        torch.onnx.export(module, arguments, file, input_names=inputs, output_names=outputs, dynamo=False)  # type: ignore[arg-type]
+        if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):  # The exporter cannot enter one.
+            module = torch.jit.trace(module, tensors, check_trace=False)  # type: ignore[no-untyped-call]
+        torch.onnx.export(module, tensors, file, input_names=inputs, output_names=outputs, dynamo=False)  # type: ignore[arg-type]
     return file.getvalue()
 
 
@@ -189,7 +169,12 @@ def _exporting() -> Iterator[None]:
     level = logging.root.manager.disable
     try:
         logging.disable()
-        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+            patch.object(torch._C, "_jit_onnx_log", create=True),  # It prints from C++, past sys.stdout.
+        ):
             yield
     except Exception as fault:  # They raise whatever the module's code and their own do.
         message = f"torch cannot export the module: {_first_line(fault.__cause__ or fault)}"
@@ -205,11 +190,11 @@ def _verify(module: nn.Module, examples: dict[str, Tensor], outputs: list[str], 
     def call(feeds: Mapping[str, Any], names: Sequence[str], wide: bool = False) -> list[Array]:
         arguments = []
         for name, like in examples.items():
-            tensor = torch.tensor(feeds[name], device=like.device) if name in feeds else like.clone()
+            tensor = torch.tensor(feeds[name], device=like.device) if name in feeds else like
             arguments.append(tensor.double() if wide and like.is_floating_point() else tensor.to(like.dtype))
         run: Any = partial(torch.func.functional_call, module, in_float64) if wide else lambda given: module(*given)
         try:
-            results = dict(zip(outputs, tree_leaves(run(tuple(arguments))), strict=True))
+            results = dict(zip(outputs, run(tuple(arguments)), strict=True))
         except Exception as fault:  # It is the user's own code.
             raise error("verification", f"the module failed on nnspec's probes: {_first_line(fault)}") from fault
         return [_array(results[name]) for name in names]

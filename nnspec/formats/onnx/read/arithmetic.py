@@ -14,6 +14,7 @@ import numpy as np
 from nnspec.formats.onnx.read.choices import bend, choice, height_at, negated, two_halves
 from nnspec.formats.onnx.read.gates import gated
 from nnspec.formats.onnx.read.norms import normalised, softmax, unit_length
+from nnspec.formats.onnx.read.scores import is_positive
 from nnspec.formats.onnx.read.values import (
     Numbers,
     Operand,
@@ -40,9 +41,8 @@ def plus(a: Operand, b: Operand) -> Operand:
         return plus(times(x, factor + other_factor), shift + other_shift)
     if a.width < b.width:
         a, b = b, a
-    total = inside(b, "log", -1, 0)
-    if total and total.kind == "total" and total.source.kind == "exp" and total.source.source is a:
-        return softmax(a, "log_softmax")
+    if (u := inside(b, "log_sum_exp", -1, 0)) and u is a:
+        return softmax(u, "log_softmax")
     return two_halves(a, b) or _two_products(a, b) or a.then("sum", b)
 
 
@@ -54,7 +54,7 @@ def times(a: Operand, b: Operand) -> Operand:
     if not isinstance(b, Value):
         if not isinstance(a, Value):
             return a * b
-        return 0.0 if equal(b, 0) else a.then("multiply", by=b)
+        return 0.0 if equal(b, 0) and not a.owner.keeps_zeros else a.then("multiply", by=b)
     if not isinstance(a, Value):
         return times(b, a)
     if a is b:
@@ -67,6 +67,8 @@ def times(a: Operand, b: Operand) -> Operand:
 
 def over(a: Operand, b: Operand) -> Operand:
     if isinstance(b, Value):
+        if isinstance(a, Value) and is_positive(a) and b.kind == "add" and b.source is a and equal(b["by"], 1):
+            return a.source.then("sigmoid") if a.kind == "exp" else a.then("softsign")
         return 1.0 if a is b else times(a, power(b, -1.0))
     return a.source.then("log10") if a.kind == "log" and close(b, math.log(10), a) else a.then("divide", by=b)
 
@@ -76,15 +78,17 @@ def power(x: Value, exponent: Numbers) -> Operand:
         return x
     if equal(exponent, 2) and x.kind == "leaky_relu" and equal(x["alpha"], -1):
         x = x.source
+    if equal(exponent, 2) and x.kind == "sine":  # (1 - cos 2u) / 2
+        return plus(times(plus(times(x.source, 2.0), -math.pi / 2).then("sine"), 0.5), 0.5)
     if equal(exponent, -1) and (u := inside(x, "exp", 1, 1)):
         return u.then("multiply", by=-1.0).then("sigmoid")
     return x.then("power", exponent=exponent)
 
 
 def exp(x: Value) -> Value:
-    square = line(x).base
-    if inside(x, "power", -1, 0) and equal(square["exponent"], 2):
-        return square.source.then("gaussian")
+    square, factor, shift = line(x)
+    if square.kind == "power" and equal(square["exponent"], 2) and np.all(factor < 0) and equal(shift, 0):
+        return square.source.then("gaussian", sharpness=np.sqrt(-factor))
     return x.source.then("exp10") if x.kind == "multiply" and close(x["by"], math.log(10), x) else x.then("exp")
 
 
@@ -93,6 +97,8 @@ def log(x: Value) -> Value:
         return u.then("softplus")
     if u := inside(x, "sigmoid", 1, 0):
         return u.then("softplus", sharpness=-1.0).then("multiply", by=-1.0)
+    if x.kind == "total" and x.source.kind == "exp":
+        return x.source.source.then("log_sum_exp", width=1)
     return x.source.then("log_softmax") if x.kind == "softmax" else x.then("log")
 
 

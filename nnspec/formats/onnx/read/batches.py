@@ -64,7 +64,8 @@ def batches(graph: GraphProto, outputs: list[str]) -> Iterator[Batch]:
     for shapes in _shapes(inputs, graph):
         typed = [(value.name, _type(value), shape) for value, shape in zip(inputs, shapes, strict=True)]
         free = all(0 in shape for shape in shapes)
-        several = free or all(len(shape) > 1 and shape[0] == shapes[0][0] > 1 for shape in shapes)
+        fixed = max(map(len, shapes)) > 1 and all(shape and shape[0] == shapes[0][0] > 1 for shape in shapes)
+        several = free or fixed
         if several:
             feeds = tuple(_feed(name, type, shape, shape.index(0) if free else 0) for name, type, shape in typed)
             yield Batch(feeds, 2, free)

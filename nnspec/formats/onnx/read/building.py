@@ -15,8 +15,8 @@ from nnspec.core.activations import Activation
 from nnspec.core.network import Network
 from nnspec.formats.onnx.read.choices import Curve
 from nnspec.formats.onnx.read.nodes import OUTSIDE, refusal
-from nnspec.formats.onnx.read.norms import is_positive
 from nnspec.formats.onnx.read.results import Results
+from nnspec.formats.onnx.read.scores import is_positive
 from nnspec.formats.onnx.read.values import Value, equal, line, lines
 from nnspec.program.functions import FUNCTIONS
 
@@ -24,7 +24,6 @@ _REASONS = {
     "product": "multiplies or divides two values that both depend on the input",
     "choice": "compares or chooses between values in a way that no function of nnspec does",
     "winner": "gives an index that the graph goes on to compute with",
-    "largest": "takes the largest value of a layer, which no function of nnspec does",
 }
 """Why a kind of value is refused. Those that come first are often the cause of the others."""
 
@@ -191,15 +190,27 @@ def _total(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
     return builder.linear(x, np.ones((1, len(x))))
 
 
+def _largest(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
+    """One half against the other, as b + relu(a - b), until one value is left."""
+    while len(x) > 1:
+        half = (len(x) + 1) // 2
+        a, b = x[:half], x[-half:]
+        x = builder.add([b, builder.activation(builder.add([a, builder.affine(b, -1.0)]), "relu")])
+    return x
+
+
+def _log_sum_exp(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
+    return builder.add([x[0], builder.affine(builder.activation(x, "log_softmax")[0], -1.0)])
+
+
 def _curve(builder: build.Builder, value: Value, x: build.Value) -> build.Value:
     curves: list[Curve] = [value["curve"]]
     while curves[-1].rest:
         curves.append(curves[-1].rest)
     if len(curves) == 1:  # The source is that one bend already.
         return x
-    if value.width > 1 or any(
-        np.ndim(number) for curve in curves for number in (*curve.point, curve.left, curve.right)
-    ):
+    numbers = (number for curve in curves for number in (*curve.point, curve.left, curve.right))
+    if value.width > 1 or any(map(np.ndim, numbers)):
         raise builder.refuse("makes several curves at once")
     points = [curve.point for curve in curves]
 
@@ -217,6 +228,8 @@ _ON_VECTORS: dict[str, Callable[..., Any]] = {
     "constant": lambda b, value: b.constant(np.ravel(value["numbers"])),
     "curve": _curve,
     "dense": lambda b, value, x: b.dense(x, value["weights"]),
+    "largest": _largest,
+    "log_sum_exp": _log_sum_exp,
     "look_up": _look_up,
     "pick": _pick,
     "total": _total,

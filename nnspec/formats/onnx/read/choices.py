@@ -22,7 +22,7 @@ from nnspec.formats.onnx.read.values import (
 
 
 def choice(test: Value, yes: Operand, no: Operand) -> Any:
-    """What a Where node makes: a stand-in for NaN, a step, elu, softplus, or straight lines that meet."""
+    """What a Where node makes: a stand-in for NaN, a step, elu, softplus, or straight lines."""
     if test.kind == "is_nan" and no is test.source and not isinstance(yes, Value):
         return test.source.then("fill", by=yes)
     if _is_empty_text(test) and no is test.source and isinstance(yes, str):
@@ -39,16 +39,22 @@ def choice(test: Value, yes: Operand, no: Operand) -> Any:
         x, at = test.source, test["at"]
         above, below = (yes if test[side] else no for side in ("high", "low"))
         if not sides:
-            return x.then("step", at=at, low=below, high=above, inclusive=test["inclusive"])
+            return step(x, at, below, above, test["inclusive"])
         if found := _smooth(x, at, above, below) or _yeo_johnson(x, at, above, below) or _joined(x, at, above, below):
             return found
+        if found := _broken(x, at, above, below, test["inclusive"]):
+            return found
     return test.then("choice", *sides)
+
+
+def step(x: Value, at: Numbers, low: Numbers = 0.0, high: Numbers = 1.0, inclusive: bool = False) -> Value:
+    return x.then("step", at=at, low=low, high=high, inclusive=inclusive)
 
 
 def negated(test: Value) -> Value:
     if test.kind != "step":
         return test.then("multiply", by=-1.0).then("add", by=1.0)
-    return test.source.then("step", at=test["at"], low=test["high"], high=test["low"], inclusive=test["inclusive"])
+    return step(test.source, test["at"], test["high"], test["low"], test["inclusive"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +129,8 @@ def _smooth(x: Value, at: Numbers, above: Operand, below: Operand) -> Value | No
         return None
     sharpness, slope = inner.factor, straight.factor
     if function.kind == "exp" and equal(0, at, factor + shift):
-        return x.then("elu", sharpness=sharpness, alpha=factor * sharpness / slope).then(
-            "multiply", by=slope / sharpness
-        )
+        elu = x.then("elu", sharpness=sharpness, alpha=factor * sharpness / slope)
+        return elu.then("multiply", by=slope / sharpness)
     # Past 20, softplus(x) is x to within 1e-10 of its size.
     if function.kind == "softplus" and close(sharpness * factor, slope, x) and equal(shift, 0):
         return below if np.all(sharpness * at > 19.999) else None
@@ -149,6 +154,17 @@ def _joined(x: Value, at: Numbers, above: Operand, below: Operand) -> Value | No
         return None
     curve = Curve(x, (at, height), left.factor, slope, rest)
     return (x if rest else bend(x, at, height, left.factor, slope)).then("curve", curve=curve)
+
+
+def _broken(x: Value, at: Numbers, above: Operand, below: Operand, inclusive: bool) -> Value | None:
+    """Two lines that do not meet, as a bend and a step."""
+    left, right = relative(below, x), relative(above, x)
+    if not left or not right or not (np.all(right.factor) or equal(right.factor, 0)):
+        return None
+    low, high = height_at(below, x, at), height_at(above, x, at)
+    if not np.isfinite(high - low).all():
+        return None
+    return bend(x, at, low, left.factor, right.factor).then("sum", step(x, at, 0.0, high - low, inclusive))
 
 
 def _yeo_johnson(x: Value, at: Numbers, above: Operand, below: Operand) -> Value | None:

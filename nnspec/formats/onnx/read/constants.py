@@ -17,9 +17,12 @@ from nnspec.formats.onnx.read.values import TRUNCATED, Unfit, type_of
 _ELEMENTWISE = (
     "Abs", "Add", "And", "Ceil", "Clip", "Cos", "Div", "Elu", "Equal", "Exp", "Floor", "Greater", "GreaterOrEqual",
     "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pow", "Reciprocal",
-    "Relu", "Sigmoid", "Sin", "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
+    "Relu", "Round", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt", "Sub", "Sum", "Tanh", "Where",
 )  # fmt: skip
-_NO_LARGER = ("LabelEncoder", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "Softmax", "Trilu")
+_NO_LARGER = (
+    "LabelEncoder", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum",
+    "Softmax", "Trilu",
+)  # fmt: skip
 FOLD = "export the model with constant folding"
 
 
@@ -65,6 +68,11 @@ def _range(node: Node) -> Any:
     return np.arange(start, limit, delta, dtype=node.data.dtype)
 
 
+def _non_zero(node: Node) -> Tensor:
+    node.require([node.data.size, node.data.ndim])
+    return np.array(np.nonzero(node.data), np.int64)
+
+
 def cast(node: Node) -> Tensor:
     to = helper.tensor_dtype_to_np_dtype(cast_type(node))
     if to.kind in "Oc" and to != node.data.dtype:
@@ -96,5 +104,6 @@ OPERATORS: dict[str, Operator] = {
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "MatMul": _matmul,
+    "NonZero": _non_zero,
     "Range": _range,
 }

@@ -12,11 +12,11 @@ from onnx import TensorProto
 
 from nnspec.formats.onnx.read import constants
 from nnspec.formats.onnx.read.arithmetic import clip, exp, extreme, log, minus, over, plus, power, times
-from nnspec.formats.onnx.read.choices import choice, negated
+from nnspec.formats.onnx.read.choices import choice, negated, step
 from nnspec.formats.onnx.read.layout import EVALUATION_MODE, as_symbolic
-from nnspec.formats.onnx.read.nodes import OUTSIDE, Node, Operator
-from nnspec.formats.onnx.read.norms import is_positive
+from nnspec.formats.onnx.read.nodes import CUT_TO_INTEGERS, OUTSIDE, Node, Operator
 from nnspec.formats.onnx.read.parsing import Tensor
+from nnspec.formats.onnx.read.scores import is_positive
 from nnspec.formats.onnx.read.values import (
     FLOATS,
     TRUNCATED,
@@ -41,12 +41,11 @@ def _cast(node: Node) -> Tensor:
     x, before, to = node.data.copy(), type_of(node.data), constants.cast_type(node)
     values = node.values.holding(x["place"])
     yes_or_no = before == TensorProto.BOOL or all(map(_is_yes_or_no, values))
-    if to in _INTEGERS and (
-        before == TRUNCATED or (before in FLOATS and not yes_or_no and not all(map(_is_index, values)))
-    ):
+    has_fractions = before in FLOATS and not yes_or_no and not all(map(_is_index, values))
+    if to in _INTEGERS and (before == TRUNCATED or has_fractions):
         to = TRUNCATED
     elif before == TRUNCATED:
-        raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding", OUTSIDE)
+        raise Unfit(CUT_TO_INTEGERS, OUTSIDE)
     elif to != before and not yes_or_no and (to not in FLOATS + _INTEGERS or before == TensorProto.STRING):
         names = (TensorProto.DataType.Name(type).lower() for type in (before, to))
         raise Unfit("casts from {} to {}, and nnspec has no such conversion".format(*names), OUTSIDE)
@@ -69,8 +68,25 @@ def _compare(node: Node, a: Operand, b: Operand) -> Value:
         return a.then("choice", b)
     rising = node.op.startswith("Greater") == isinstance(a, Value)
     x, at = (a, b) if isinstance(a, Value) else (b, a)
-    inclusive = node.op.endswith("OrEqual") == rising
-    return Value.then(x, "step", at=at, low=float(not rising), high=float(rising), inclusive=inclusive)
+    return step(x, at, float(not rising), float(rising), inclusive=node.op.endswith("OrEqual") == rising)
+
+
+def _is_infinite(node: Node, x: Value) -> Operand:
+    """Part of nan_to_num. An infinite cell makes a bad row, so the answer is no."""
+    if any(part.kind not in ("input", "fill") for part in x.owner.holding(x.places)):
+        raise Unfit("tests a computed value for infinity, which no function of nnspec does", OUTSIDE)
+    return 0.0
+
+
+def _both(node: Node, a: Operand, b: Operand) -> Operand:
+    a, b = _values_first((a, b))
+    return a.then("choice", b) if isinstance(b, Value) else times(a, b)
+
+
+def _round(node: Node, x: Value) -> Value:
+    if any(part.kind not in ("sigmoid", "softmax") for part in x.owner.holding(x.places)):
+        raise Unfit("rounds a value that is no probability, and nnspec has no such rounding", OUTSIDE)
+    return step(x, 0.5)
 
 
 def _either(node: Node, a: Operand, b: Operand) -> Value:
@@ -127,13 +143,15 @@ def _clip(node: Node) -> Tensor:
 def _batch_norm(node: Node) -> Tensor:
     if node.attributes.get("training_mode") or node.outputs > 1:
         raise Unfit("uses the batch's own statistics, because the model was exported in training mode", EVALUATION_MODE)
-    settings = (np.asarray(node.constant(position), np.float64) for position in range(1, 5))
-    gain, shift, mean, variance = (a.reshape(a.shape + (1,) * (node.data.ndim - 1 - a.ndim)) for a in settings)
+    x, *settings = map(np.asarray, node.inputs)
 
-    def rule(x: Value, gain: Numbers, shift: Numbers, mean: Numbers, deviation: Numbers) -> Operand:
+    def rule(x: Value, gain: Operand, shift: Operand, mean: Operand, variance: Operand) -> Operand:
+        """The mean and the variance may be computed from the row, as in tf2onnx's layer norm."""
+        variance = plus(variance, node["epsilon"])
+        deviation = power(variance, 0.5) if isinstance(variance, Value) else np.sqrt(variance)
         return plus(times(over(minus(x, mean), deviation), gain), shift)
 
-    return node.each(rule, node.data, gain, shift, mean, np.sqrt(variance + node["epsilon"]))
+    return node.each(rule, x, *(a.reshape(a.shape + (1,) * (x.ndim - 1 - a.ndim)) for a in settings))
 
 
 def _scaler(node: Node) -> Tensor:
@@ -154,7 +172,7 @@ def _imputer(node: Node) -> Tensor:
 
 
 def _apply(node: Node) -> Tensor:
-    type = TensorProto.BOOL if node.op in (*_COMPARISONS, "IsNaN") else None
+    type = TensorProto.BOOL if node.op in (*_COMPARISONS, "IsInf", "IsNaN") else None
     return node.each(partial(_RULES[node.op], node), *node.operands(), type=type)
 
 
@@ -167,7 +185,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_COMPARISONS, _compare),
     "Abs": lambda node, x: x if is_positive(x) else _leaky(x, -1.0),
     "Add": lambda node, a, b: plus(a, b),
-    "Binarizer": lambda node, x: x.then("step", at=node["threshold"], low=0.0, high=1.0, inclusive=False),
+    "And": _both,
+    "Binarizer": lambda node, x: step(x, node["threshold"]),
     "Celu": _celu,
     "Cos": lambda node, x: plus(x, math.pi / 2).then("sine"),
     "Div": lambda node, a, b: over(a, b),
@@ -175,6 +194,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Exp": lambda node, x: exp(x),
     "Gelu": lambda node, x: x.then({"none": "gelu", "tanh": "gelu_tanh"}[node["approximate"]]),
     "HardSigmoid": lambda node, x: clip(x.then("multiply", by=node["alpha"]).then("add", by=node["beta"]), 0.0, 1.0),
+    "IsInf": _is_infinite,
     "LeakyRelu": lambda node, x: _leaky(x, node["alpha"]),
     "Log": lambda node, x: log(x),
     "Max": lambda node, *xs: reduce(partial(extreme, largest=True), _values_first(xs)),
@@ -188,11 +208,14 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Pow": _power,
     "PRelu": lambda node, x, slope: _leaky(x, slope),
     "Reciprocal": lambda node, x: power(x, -1.0),
+    "Round": _round,
     "Selu": lambda node, x: times(x.then("elu", alpha=node["alpha"]), node["gamma"]),
+    "Sign": lambda node, x: plus(step(x, 0.0), step(x, 0.0, -1.0, 0.0, inclusive=True)),
     "Sqrt": lambda node, x: power(x, 0.5),
     "Sub": lambda node, a, b: minus(a, b),
     "Sum": lambda node, *xs: reduce(plus, xs),
     "Swish": lambda node, x: over(x.then("silu", sharpness=node["alpha"]), node["alpha"]),
+    "ThresholdedRelu": lambda node, x: choice(step(x, node["alpha"]), x, 0.0),
 }
 OPERATORS: dict[str, Operator] = {
     **dict.fromkeys(_RULES, _apply),

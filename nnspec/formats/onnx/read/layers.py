@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,20 @@ from onnx import TensorProto
 
 from nnspec import limits
 from nnspec.diagnostics import quote
-from nnspec.formats.onnx.read.arithmetic import over, plus, power, times
+from nnspec.formats.onnx.read.arithmetic import extreme, over, plus, power, times
 from nnspec.formats.onnx.read.layout import as_matrix
 from nnspec.formats.onnx.read.nodes import DENSE_ONLY, OUTSIDE, Node, Operator
-from nnspec.formats.onnx.read.norms import are_shares, is_positive, softmax
+from nnspec.formats.onnx.read.norms import softmax
 from nnspec.formats.onnx.read.parsing import Tensor
-from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, as_typed, equal, is_symbolic, type_of
+from nnspec.formats.onnx.read.scores import are_shares, is_positive, order
+from nnspec.formats.onnx.read.values import FLOATS, Unfit, Value, as_typed, equal, is_symbolic, scaled, type_of
+
+_JOINS: dict[str, Callable[..., Any]] = {
+    "ReduceMax": partial(extreme, largest=True),
+    "ReduceMean": plus,
+    "ReduceMin": partial(extreme, largest=False),
+    "ReduceSum": plus,
+}
 
 
 def _dense(node: Node, x: Tensor, weights: Tensor, factor: float = 1.0) -> Tensor:
@@ -37,8 +45,8 @@ def _dense(node: Node, x: Tensor, weights: Tensor, factor: float = 1.0) -> Tenso
     def rule(vector: Value, index: int) -> Value:
         node.budget.spend_layer(matrices[index].size)
         matrix = matrices[index] if weights.itemsize > 2 else matrices[index].astype(np.float32)
-        scaled = matrix if factor == 1 else matrix.astype(np.float64) * factor
-        return vector.then("dense", width=len(matrix), weights=scaled, float32=weights.dtype != np.float64)
+        matrix = matrix if factor == 1 else matrix.astype(np.float64) * factor
+        return vector.then("dense", width=len(matrix), weights=matrix, float32=weights.dtype != np.float64)
 
     return node.each_vector(rule, np.broadcast_to(x, shape), which)
 
@@ -72,7 +80,7 @@ def _gemm(node: Node) -> Tensor:
 
 
 def _einsum(node: Node) -> Tensor:
-    """A product that sums over the axes which the data shares with the weights, and keeps all others."""
+    """A product that sums over axes which the data shares with the weights, and keeps all others."""
     left, arrow, result = node["equation"].replace(" ", "").replace("...", ".").partition("->")
     terms = sorted(zip(left.split(","), map(np.asarray, node.inputs), strict=True), key=lambda t: not is_symbolic(t[1]))
     if not arrow or len(terms) != 2 or "." in terms[1][0]:
@@ -80,18 +88,22 @@ def _einsum(node: Node) -> Tensor:
     (x_axes, x), (w_axes, weights) = terms
     others = "0123456789"[: x.ndim - len(x_axes) + 1]  # The axes that "..." stands for.
     x_axes, result = x_axes.replace(".", others), result.replace(".", others)
-    summed = [axis for axis in x_axes if axis in w_axes]
-    kept, new = ([axis for axis in axes if axis not in summed] for axes in (x_axes, w_axes))
-    if sorted(result) != sorted({*kept, *new}):
+    stacked = [axis for axis in x_axes if axis in w_axes and axis in result]  # Such as the members of an ensemble.
+    summed = [axis for axis in x_axes if axis in w_axes and axis not in result]
+    kept, new = ([axis for axis in axes if axis not in stacked + summed] for axes in (x_axes, w_axes))
+    if sorted(result) != sorted({*stacked, *kept, *new}):
         raise Unfit("is not a plain product of the data with weights", DENSE_ONLY)
-    x, weights = (
-        x.transpose(list(map(x_axes.index, kept + summed))),
-        weights.transpose(list(map(w_axes.index, new + summed))),
-    )
-    if x.shape[len(kept) :] != weights.shape[len(new) :]:
-        raise ValueError("the sizes of the summed axes differ")
-    y = _dense(node, as_matrix(x, len(kept)), as_matrix(weights, len(new)))
-    return y.reshape(x.shape[: len(kept)] + weights.shape[: len(new)]).transpose(list(map((kept + new).index, result)))
+    sizes = dict(zip(x_axes + w_axes, x.shape + weights.shape, strict=True))
+    if x.shape != tuple(sizes[axis] for axis in x_axes):
+        raise ValueError("the sizes of the shared axes differ")
+
+    def grouped(tensor: Tensor, axes: str, *groups: list[str]) -> Tensor:
+        moved = tensor.transpose([axes.index(axis) for group in groups for axis in group])
+        return moved.reshape([math.prod(sizes[axis] for axis in group) for group in groups])
+
+    y = _dense(node, grouped(x, x_axes, stacked, kept, summed), grouped(weights, w_axes, stacked, new, summed))
+    y_axes = stacked + kept + new
+    return y.reshape([sizes[axis] for axis in y_axes]).transpose([y_axes.index(axis) for axis in result])
 
 
 def _conv(node: Node) -> Tensor:
@@ -128,11 +140,11 @@ def _reduce(node: Node, rule: Callable[[Value], Value], type: int | None = None)
     moved = np.moveaxis(x, sorted(axes), range(-len(axes), 0))
     vectors = as_matrix(moved, x.ndim - len(axes))
     terms = vectors.shape[1]
-    # Members of an ensemble are added as whole layers, and not each of their outputs on its own.
-    if node.op in ("ReduceSum", "ReduceMean") and len(vectors) > node.batch.rows and terms <= limits.LAYERS:
+    # Members of an ensemble are joined as whole layers, and not each of their outputs on its own.
+    if node.op in _JOINS and len(vectors) > node.batch.rows and terms <= limits.LAYERS:
         node.budget.spend_pieces(terms)
         share = 1 / terms if node.op == "ReduceMean" else 1.0
-        y = node.each(lambda *parts: times(reduce(plus, parts), share), *vectors.T)
+        y = node.each(lambda *parts: times(reduce(_JOINS[node.op], parts), share), *vectors.T)
     else:
         y = node.each_vector(rule, vectors, type=type)
     y = y.reshape(moved.shape[: x.ndim - len(axes)])
@@ -141,6 +153,21 @@ def _reduce(node: Node, rule: Callable[[Value], Value], type: int | None = None)
 
 def _total(x: Value) -> Value:
     return x.then("total", width=1)
+
+
+def _mean(x: Value) -> Value:
+    return _total(x).then("divide", by=float(x.width))
+
+
+def _extreme(x: Value, sign: float) -> Value:
+    """The largest value for a sign of 1, and the smallest for -1."""
+    return scaled(scaled(x, sign).then("largest", width=1), sign)
+
+
+def _average_pool(node: Node) -> Tensor:
+    """tf2onnx writes it for a mean over the last axes."""
+    x = node.data
+    return node.each_vector(_mean, as_matrix(x, 2)).reshape(x.shape[:2] + (1,) * (x.ndim - 2))
 
 
 def _length(x: Value) -> Value:
@@ -167,10 +194,24 @@ def _norm(node: Node) -> Tensor:
     x, gain, bias = node.data, node.constant(1), node.constant(2)
     if node.op == "InstanceNormalization":
         gain, bias = (numbers.reshape(-1, *[1] * (x.ndim - 2)) for numbers in (gain, bias))
-    kind = "rms_norm" if node.op == "RMSNormalization" else "layer_norm"
     axes = range(normalize_axis_index(node.attributes.get("axis", 2), x.ndim), x.ndim)
-    y = _along(node, axes, lambda vector: vector.then(kind, epsilon=max(as_typed(node["epsilon"], vector), 1e-30)))
-    return node.each(lambda y, gain, bias: plus(times(y, gain), bias), y, gain, 0.0 if bias is None else bias)
+    return node.each(_gained, _along(node, axes, partial(_normed, node)), gain, 0.0 if bias is None else bias)
+
+
+def _group_norm(node: Node) -> Tensor:
+    x = node.data
+    y = node.each_vector(partial(_normed, node), x.reshape(len(x), node["num_groups"], -1))
+    gain, bias = (node.constant(position)[:, None] for position in (1, 2))  # For each channel, or once for each group.
+    return node.each(_gained, y.reshape(len(x), len(gain), -1), gain, bias).reshape(x.shape)
+
+
+def _normed(node: Node, x: Value) -> Value:
+    kind = "rms_norm" if node.op == "RMSNormalization" else "layer_norm"
+    return x.then(kind, epsilon=max(as_typed(node["epsilon"], x), 1e-30))
+
+
+def _gained(x: Value, gain: Any, bias: Any) -> Any:
+    return plus(times(x, gain), bias)
 
 
 def _normalise(node: Node) -> Tensor:
@@ -193,6 +234,23 @@ def _winner(node: Node) -> Tensor:
     return _reduce(
         node, lambda x: x.then("winner", width=1, largest=node.op == "ArgMax", classes=()), TensorProto.INT64
     )
+
+
+def _score_of_winner(node: Node) -> Tensor:
+    """GatherElements at the place that ArgMax found, as for the log-probability of a policy's best action."""
+    unfit = Unfit("picks values by a position that depends on the input, as nnspec cannot", OUTSIDE)
+    x, index = (np.moveaxis(tensor, node["axis"], -1) for tensor in node.inputs)
+    if not is_symbolic(x) or index.shape != (*x.shape[:-1], 1):
+        raise unfit
+
+    def rule(both: Value) -> Value:
+        scores, winner = map(node.values.pick, np.split(both.places, [-1]))
+        is_place = winner.kind == "winner" and not winner["classes"] and winner.source.width == scores.width
+        if not is_place or not (sign := order(winner, scores)):
+            raise unfit
+        return _extreme(scores, sign)
+
+    return np.moveaxis(node.each_vector(rule, np.concatenate([x, index], -1), type=type_of(x)), -1, node["axis"])
 
 
 def _linear_model(node: Node) -> list[Tensor]:
@@ -225,7 +283,10 @@ OPERATORS: dict[str, Operator] = {
     "Conv": _conv,
     "CumSum": _running_sum,
     "Einsum": _einsum,
+    "GatherElements": _score_of_winner,
     "Gemm": _gemm,
+    "GlobalAveragePool": _average_pool,
+    "GroupNormalization": _group_norm,
     "InstanceNormalization": _norm,
     "LayerNormalization": _norm,
     "LinearClassifier": _linear_model,
@@ -234,10 +295,12 @@ OPERATORS: dict[str, Operator] = {
     "LpNormalization": _normalise,
     "MatMul": lambda node: _product(node, node.data, np.asarray(node.inputs[1])),
     "Normalizer": _normalise,
+    "ReduceL1": lambda node: _reduce(node, lambda x: _total(x.then("leaky_relu", alpha=-1.0))),
     "ReduceL2": lambda node: _reduce(node, _length),
-    "ReduceLogSumExp": lambda node: _reduce(node, lambda x: _total(x.then("exp")).then("log")),
-    "ReduceMax": lambda node: _reduce(node, lambda x: x.then("largest", width=1)),
-    "ReduceMean": lambda node: _reduce(node, lambda x: _total(x).then("divide", by=float(x.width))),
+    "ReduceLogSumExp": lambda node: _reduce(node, lambda x: x.then("log_sum_exp", width=1)),
+    "ReduceMax": lambda node: _reduce(node, partial(_extreme, sign=1.0)),
+    "ReduceMean": lambda node: _reduce(node, _mean),
+    "ReduceMin": lambda node: _reduce(node, partial(_extreme, sign=-1.0)),
     "ReduceSum": lambda node: _reduce(node, _total),
     "ReduceSumSquare": lambda node: _reduce(node, lambda x: _total(power(x, 2.0))),
     "RMSNormalization": _norm,

@@ -42,6 +42,18 @@ def _gather(node: Node) -> Tensor:
     return np.asarray(np.take(x, indices, axis), x.dtype)
 
 
+def _gather_elements(node: Node) -> Tensor:
+    return np.asarray(node.data[_elements(node, node.constant(1))])
+
+
+def _elements(node: Node, indices: Tensor) -> tuple[Tensor, ...]:
+    """numpy's index for GatherElements and ScatterElements."""
+    grid: list[Tensor] = list(np.indices(indices.shape, sparse=True))
+    grid[node["axis"]] = indices
+    node.require([indices.size, *node.data.shape[indices.ndim :]])
+    return tuple(grid)
+
+
 def _slice(node: Node) -> Tensor:
     x, starts, ends = node.data, node.integers(1, "starts"), node.integers(2, "ends")
     axes, strides = node.integers(3, "axes") or range(len(starts)), node.integers(4) or [1] * len(starts)
@@ -84,15 +96,10 @@ def _scatter(node: Node) -> Tensor:
     x, indices, new = node.data, node.constant(1), np.asarray(node.inputs[2])
     if node.attributes.get("reduction", "none") != "none":
         raise Unfit("accumulates values by position", "write it as a sum of slices")
-    if node.op == "ScatterND":
-        where: Any = tuple(np.moveaxis(indices, -1, 0))
-    else:
-        grid = np.indices(indices.shape, sparse=True)
-        where = tuple(indices if axis == node["axis"] % x.ndim else grid[axis] for axis in range(x.ndim))
+    where = tuple(np.moveaxis(indices, -1, 0)) if node.op == "ScatterND" else _elements(node, indices)
     node.require([*np.broadcast_shapes(*map(np.shape, where)), *x.shape[len(where) :]])
-    if is_symbolic(new) and not is_symbolic(
-        x
-    ):  # Such as a tensor of zeros. The rows are where the new values put them.
+    if is_symbolic(new) and not is_symbolic(x):
+        # Such as a tensor of zeros. The rows are where the new values put them.
         node.require([x.size, x.ndim])
         along: Any = np.indices(x.shape)
         rows = next((index for index in along if equal(index[where], new["row"])), None)
@@ -139,6 +146,7 @@ OPERATORS: dict[str, Operator] = {
     "FeatureVectorizer": _concat,
     "Flatten": lambda node: as_matrix(node.data, node["axis"]),
     "Gather": _gather,
+    "GatherElements": _gather_elements,
     "Identity": lambda node: node.inputs[0],
     "Pad": _pad,
     "Reshape": _reshape,

@@ -19,6 +19,8 @@ from nnspec.formats.onnx.read.values import Numbers, Unfit, Value, Values, equal
 
 # Dropped from the standard, but some exporters kept writing them. None changes the result.
 OBSOLETE = ("consumed_inputs", "broadcast", "is_test", "spatial")
+DOMAINS = ("", "ai.onnx.ml")
+CUT_TO_INTEGERS = "reads numbers that were cut to integers, and nnspec has no such rounding"
 OUTSIDE = "export the network without that step, and compute it in your own code"
 DENSE_ONLY = "nnspec holds dense networks: export only the dense part of the model"
 UNLIKE_ROWS = "does not treat the rows of a batch apart and alike"
@@ -190,7 +192,7 @@ Operator = Callable[[Node], Any]
 
 
 def label(proto: NodeProto) -> str:
-    op = f"{proto.domain}.{proto.op_type}" if domain_of(proto) not in ("", "ai.onnx.ml") else proto.op_type
+    op = f"{proto.domain}.{proto.op_type}" if domain_of(proto) not in DOMAINS else proto.op_type
     if proto.name or not proto.output:
         return f"the {quote(op)[1:-1]} node {quote(proto.name)}"
     return f"the {quote(op)[1:-1]} node that gives {quote(proto.output[0])}"

@@ -1,4 +1,4 @@
-"""Functions that are spelled as x over some measure of its size, and what is known of their results."""
+"""Functions that are spelled as x over some measure of its size."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from nnspec.formats.onnx.read.scores import are_shares
 from nnspec.formats.onnx.read.values import (
     Line,
     Value,
@@ -87,22 +88,3 @@ def _floored(x: Value) -> tuple[Value, float]:
     if x.kind == "clip" and x.width == 1 and x["low"] >= 0 and x["high"] == math.inf:
         return x.source, x["low"]
     return x, 0.0
-
-
-def are_shares(x: Value) -> bool:
-    """Whether x is positive and adds up to 1 already."""
-    half = positive_half(x) if x.width == 2 else None
-    return x.kind == "softmax" or (half is not None and (half[0].kind, half[1]) == ("sigmoid", 0.5))
-
-
-def is_positive(x: Value) -> bool:
-    return all(part.kind in ("sigmoid", "softmax", "exp", "softplus") for part in x.owner.holding(x.places))
-
-
-def positive_half(x: Value) -> tuple[Value, float] | None:
-    """For c - p followed by p, as a classifier scores both answers to a question: p, and where the two are equal."""
-    if x.width % 2:
-        return None
-    no, yes = map(x.owner.pick, np.split(x.places, 2))
-    found = relative(no, yes)
-    return (yes, float(found.shift) / 2) if found and equal(found.factor, -1) and not np.ndim(found.shift) else None

@@ -58,12 +58,14 @@ def read(source: Source, graph_outputs: Sequence[str] = ()) -> Imported:
 
 
 @np.errstate(all="ignore")
-def read_graph(model: ModelProto, size: int, graph_outputs: Sequence[str] = ()) -> Reading:
-    """For a model whose functions have been inlined."""
-    outputs, left_out = choose_outputs(model.graph, graph_outputs)
-    trace, results = _trace(model, size, outputs, bool(graph_outputs))
+def read_graph(model: ModelProto, size: int, graph_outputs: Sequence[str] = (), unround: bool = False) -> Reading:
+    """For a model whose functions have been inlined.
+
+    Attributes are float32 even in a float64 graph. With `unround`, they count as the numbers that they were made from.
+    """
+    trace, results = _trace(model, size, graph_outputs, unround)
     net, inputs, notes = to_network(results)
-    omissions = [f"left out the output {quote(name)}: {why}" for name, why in (left_out | results.left_out).items()]
+    omissions = [f"left out the output {quote(name)}: {why}" for name, why in results.left_out.items()]
     if unread := [value.name for value in data_inputs(model.graph) if value.name not in inputs]:
         omissions.append(f"left out the input {listing(unread)}, which no output that was taken reads")
     notes += tuple(trace.values.notes[value] for value in needed(results.value) if value in trace.values.notes)
@@ -72,17 +74,18 @@ def read_graph(model: ModelProto, size: int, graph_outputs: Sequence[str] = ()) 
     return Reading(model, trace, results, net, inputs, tuple(omissions), notes)
 
 
-def _trace(model: ModelProto, size: int, outputs: list[str], chosen: bool) -> tuple[Trace, Results]:
+def _trace(model: ModelProto, size: int, wanted: Sequence[str], unround: bool) -> tuple[Trace, Results]:
     """Trace the graph with the first kind of batch that suits it, or report the attempt that got furthest."""
+    outputs, left_out = choose_outputs(model.graph, wanted)
     failures: list[tuple[int, NnspecError]] = []
     for batch in batches(model.graph, outputs):
         # A single row can make the shapes fit, but must not hide that the graph mixes the rows of a free batch.
         if batch.is_free and batch.rows == 1 and _is_unsupported(failures[-1][1]):
             continue
-        trace = Trace(model, size, batch)
+        trace = Trace(model, size, batch, unround)
         try:
             trace.run(outputs)
-            return trace, find_results(trace, outputs, chosen)
+            return trace, find_results(trace, outputs, left_out, chosen=bool(wanted))
         except NnspecError as caught:
             if trace.progress and caught.diagnostics[0].code == "limit":
                 raise

@@ -11,10 +11,12 @@ from onnx import GraphProto
 
 from nnspec.diagnostics import error, listing, quote
 from nnspec.formats.onnx.read.nodes import ONE_ROW, OUTSIDE, UNLIKE_ROWS, refusal
-from nnspec.formats.onnx.read.norms import is_positive, positive_half
 from nnspec.formats.onnx.read.parsing import Tensor, reads
+from nnspec.formats.onnx.read.scores import order, positive_half
 from nnspec.formats.onnx.read.tracing import DETERMINISTIC, RANDOM, Trace
-from nnspec.formats.onnx.read.values import FLOATS, LINEAR, TRUNCATED, Value, equal, is_symbolic, type_of
+from nnspec.formats.onnx.read.values import FLOATS, TRUNCATED, Value, equal, is_symbolic, type_of
+
+A_LABEL = "a label, which makes a classifier if it is taken alone"
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,14 @@ def by_row(tensor: Tensor, rows: int) -> tuple[int, Tensor] | None:
     return None
 
 
-def find_results(trace: Trace, outputs: Sequence[str], chosen: bool) -> Results:
+def find_results(trace: Trace, outputs: Sequence[str], untraced: dict[str, str], chosen: bool) -> Results:
     """If the user has not `chosen` the outputs, those that a network has no use for are left out."""
-    scores, labels, left_out = _sorted_outputs(trace, outputs, chosen)
+    scores, labels, useless = _sorted_outputs(trace, outputs, chosen)
+    left_out = untraced | useless
+    if not scores and not labels:
+        if untraced:
+            raise error("unsupported", "every output that is computed from the input is random", DETERMINISTIC)
+        raise error("unsupported", "no output of the graph is computed from its input", "check what was exported")
     numbers = [value for name, value in scores.items() if type_of(trace.tensors[name]) in FLOATS]
     decisions = {
         name: value
@@ -71,12 +78,12 @@ def find_results(trace: Trace, outputs: Sequence[str], chosen: bool) -> Results:
     if len(parts) == 1 and any(decision.width > 1 for decision in decisions.values()):
         half = positive_half(value)  # Each label is decided alone, so none wins.
         return Results(half[0] if half else value, {}, left_out)
-    winners = [label for label in labels.values() if label.width == 1 and _order(label, value)]
+    winners = [label for label in labels.values() if label.width == 1 and order(label, value)]
     for name in (name for name, label in labels.items() if label not in winners):
         if len(parts) == 1:
             reason = "picks a class from other values than the graph's other output"
             raise refusal(f"the output {quote(name)}", reason, "take only one of the two")
-        left_out[name] = "a label"
+        left_out[name] = A_LABEL
     if winners or trace.classes:
         return Results(*_classifier(value, winners, trace.classes), left_out)
     names = [name if part.width == 1 else f"{name}_{i + 1}" for part, name in parts.items() for i in range(part.width)]
@@ -101,8 +108,6 @@ def _sorted_outputs(
             labels[name] = value
         else:
             scores[name] = value
-    if not scores and not labels:
-        raise error("unsupported", "no output of the graph is computed from its input", "check what was exported")
     return scores, labels, left_out
 
 
@@ -134,33 +139,12 @@ def _value(trace: Trace, name: str) -> Value:
     return value
 
 
-def _ranked(x: Value) -> tuple[Value, int]:
-    """The earliest value whose positions are in the same order as x's (1) or in the opposite one (-1)."""
-    sign = 1
-    while True:
-        if x.kind in LINEAR and not np.ndim(x["by"]):
-            sign *= -1 if x.kind != "add" and x["by"] < 0 else 1
-        elif x.kind not in ("softmax", "log_softmax", "exp") and (x.kind != "simplemax" or not is_positive(x.source)):
-            return x, sign
-        x = x.source
-
-
-def _order(winner: Value, scores: Value) -> int:
-    """1 if the winner is the largest of the scores, -1 if it is the smallest, and else 0."""
-    sign = 1 if winner["largest"] else -1
-    half = positive_half(winner.source) if winner.source.width == 2 else None
-    if half and half[0] is scores:
-        return int(sign > 0)
-    (mine, my_sign), (theirs, their_sign) = _ranked(winner.source), _ranked(scores)
-    return sign * my_sign * their_sign if mine is theirs else 0
-
-
 def _classifier(scores: Value, winners: list[Value], named: list[tuple[Any, ...]]) -> tuple[Value, dict[str, Any]]:
     both = winners[0].source if winners and scores.width == 1 else scores
     if both.width == 1:
         raise refusal(both.node, "gives a single value, from which the graph picks a class", "check the axis")
     named = named + [winner["classes"] for winner in winners if winner["classes"]]
-    orders = {_order(winner, scores) for winner in winners}
+    orders = {order(winner, scores) for winner in winners}
     if not all(isinstance(label, str | int | float) for classes in named for label in classes):
         raise error("damaged-file", "the graph's classes are neither text nor numbers")
     if len(orders) > 1 or any(classes != named[0] or len(classes) != both.width for classes in named):

@@ -13,19 +13,21 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 from nnspec.diagnostics import error, quote, shorten
 from nnspec.formats.onnx.read import constants, elementwise, labels, layers, layout, nodes
 from nnspec.formats.onnx.read.batches import Batch
-from nnspec.formats.onnx.read.nodes import DENSE_ONLY, OUTSIDE, Budget, Node, Operator, refusal
+from nnspec.formats.onnx.read.nodes import CUT_TO_INTEGERS, DENSE_ONLY, OUTSIDE, Budget, Node, Operator, refusal
 from nnspec.formats.onnx.read.parsing import MALFORMED, Tensor, domain_of, needed_nodes, opsets, to_array
 from nnspec.formats.onnx.read.spellings import SPELLED, apply_spelled, find_spelled
 from nnspec.formats.onnx.read.values import FLOATS, TRUNCATED, Unfit, Values, is_symbolic, symbols, type_of
 
 _SYMBOLIC = labels.OPERATORS | elementwise.OPERATORS | layers.OPERATORS
 _KNOWN = {"If", *_SYMBOLIC, *layout.OPERATORS, *constants.OPERATORS}
-_ON_LABELS = {"Cast", "CastLike", *labels.OPERATORS}
+_ON_LABELS = {"Cast", "CastLike", "GatherElements", *labels.OPERATORS}
 _ON_INTEGERS = {
-    "Add", "Binarizer", "Clip", "Greater", "GreaterOrEqual", "Imputer", "Less", "LessOrEqual", "LinearClassifier",
-    "LinearRegressor", "Mul", "Not", "Or", "Scaler", "Sub", "Where",
+    "Add", "And", "Binarizer", "Clip", "Greater", "GreaterOrEqual", "Imputer", "Less", "LessOrEqual",
+    "LinearClassifier", "LinearRegressor", "Mul", "Not", "Or", "Scaler", "Sub", "Where",
 }  # fmt: skip
 """The operators that treat integers as they do floats."""
+_LONG_CONSTANTS = (1 / 6, 1.6732632423543772, 1.0507009873554805)
+"""Those of hard sigmoid and selu. Any other attribute was typed with few digits."""
 RANDOM = ("Random", "Multinomial", "Bernoulli")
 DETERMINISTIC = "export the deterministic form of the model, such as a policy's mean action"
 _FAMILIES = (
@@ -45,10 +47,10 @@ _FAMILIES = (
 
 
 class Trace:
-    def __init__(self, model: ModelProto, size: int, batch: Batch) -> None:
+    def __init__(self, model: ModelProto, size: int, batch: Batch, unround: bool) -> None:
         self.batch = batch
         self.budget = Budget(size)
-        self.values = Values()
+        self.values = Values(keeps_zeros=model.producer_name == "nnspec")
         self.tensors: dict[str, Any] = {}
         """Every tensor of the main graph that has been computed, constant or symbolic."""
         self.classes: list[tuple[Any, ...]] = []
@@ -56,6 +58,7 @@ class Trace:
         self.progress = 0
         """How many nodes have been reached."""
         self._model = model
+        self._unround = unround
         self._opsets = opsets(model) or {"": 1}
         self._nodes, self._spelled = find_spelled(model)
 
@@ -75,6 +78,8 @@ class Trace:
             name = graph.sparse_initializer[0].values.name
             raise refusal(f"the tensor {quote(name)}", "is sparse", "export the model with dense weights")
         tensors.update({tensor.name: to_array(tensor) for tensor in graph.initializer})
+        if self._unround:
+            tensors.update({t.name: _unrounded_scalar(tensors[t.name]) for t in graph.initializer if not t.dims})
         for proto in needed_nodes(self._nodes if tensors is self.tensors else graph.node, outputs):
             self.progress += 1
             self.values.node = label = nodes.label(proto)
@@ -97,11 +102,13 @@ class Trace:
         if domain == SPELLED and proto.output[0] in self._spelled:
             node = Node(proto, 0, inputs, {}, self.values, self.batch, self.budget)
             return [apply_spelled(node, self._spelled[proto.output[0]])]
-        if proto.op_type not in _KNOWN or domain not in ("", "ai.onnx.ml"):
+        if proto.op_type not in _KNOWN or domain not in nodes.DOMAINS:
             raise _unknown(proto)
         if domain not in self._opsets:
             raise ValueError("the file names no opset for it")
         settings = nodes.attributes(proto, self._opsets[domain])
+        if self._unround:
+            settings |= {name: _unrounded(number) for name, number in settings.items() if isinstance(number, float)}
         node = Node(proto, self._opsets[domain], inputs, settings, self.values, self.batch, self.budget)
         if node.op == "If":
             branch = node["then_branch" if node.constant(0).item() else "else_branch"]
@@ -128,29 +135,45 @@ class Trace:
 
 def _operator(node: Node) -> Operator:
     symbolic = list(map(is_symbolic, node.inputs))
-    if node.op in layout.OPERATORS and not (node.op in labels.OPERATORS and symbolic[1:] == [True]):
+    if node.op in layout.OPERATORS and not (node.op in _SYMBOLIC and symbolic[1:] == [True]):
         return layout.OPERATORS[node.op]
     operators = _SYMBOLIC if any(symbolic) else constants.OPERATORS
     if node.op not in operators:
         raise _unknown(node.proto) if any(symbolic) else Unfit("is not worked out on constants", constants.FOLD)
-    for type in set() if node.op in _ON_LABELS else {type_of(t) for t in node.inputs if is_symbolic(t)}:
-        if type == TRUNCATED and (node.op != "Add" or all(symbolic)):  # A category's code may be shifted.
-            raise Unfit("reads numbers that were cut to integers, and nnspec has no such rounding", OUTSIDE)
-        if type not in (*FLOATS, TRUNCATED) and node.op not in (
-            ["Where"] if type == TensorProto.STRING else _ON_INTEGERS
-        ):
+    if node.op not in _ON_LABELS:
+        _check_types(node)
+    return operators[node.op]
+
+
+def _check_types(node: Node) -> None:
+    for type in {type_of(tensor) for tensor in node.inputs if is_symbolic(tensor)}.difference(FLOATS):
+        if type == TRUNCATED:
+            if node.op != "Add" or all(map(is_symbolic, node.inputs)):  # A category's code may be shifted.
+                raise Unfit(CUT_TO_INTEGERS, OUTSIDE)
+        elif node.op != "Where" and (type == TensorProto.STRING or node.op not in _ON_INTEGERS):
             name = TensorProto.DataType.Name(type).lower()
             raise Unfit(f"computes in {name}, without a cast to floating point", "cast that value first")
-    return operators[node.op]
 
 
 def _unknown(proto: NodeProto) -> Unfit:
     for words, reason, advice in _FAMILIES:
         if any(word in str(proto.op_type) for word in words):
             return Unfit(reason, advice)
-    if domain_of(proto) not in ("", "ai.onnx.ml"):
+    if domain_of(proto) not in nodes.DOMAINS:
         return Unfit("is not a standard operator", "export the model without custom or runtime-optimised operators")
     return Unfit("computes a function that nnspec does not have", OUTSIDE)
+
+
+def _unrounded(number: float) -> float:
+    return next((exact for exact in _LONG_CONSTANTS if np.float32(exact) == number), float(str(np.float32(number))))
+
+
+def _unrounded_scalar(scalar: Tensor) -> Tensor:
+    """torch's newer exporter passes a Python number through float32. A learnt number has more than four digits."""
+    if scalar.dtype != np.float64:
+        return scalar
+    typed = float(f"{scalar:.4g}")
+    return np.array(typed) if np.float32(typed) == scalar else scalar
 
 
 def _tensor(tensors: Mapping[str, Any], name: str, reader: str) -> Any:

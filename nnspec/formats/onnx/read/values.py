@@ -72,7 +72,9 @@ class Value:
 class Values:
     """All values of a graph, in the order in which they were made. The same step twice gives the same object."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_zeros: bool) -> None:
+        self.keeps_zeros = keeps_zeros
+        """Whether x * 0 stays a value, as a sharpness of 0 must. Other producers write it to broadcast a constant."""
         self.all: list[Value] = []
         self.node = "the input"
         """The node that is running, to blame for the values that it makes."""

@@ -96,9 +96,9 @@ def _one_hot(g: NetworkGraph, op: OneHot, x: Tensor) -> Tensor:
 def _position(g: Graph, cell: Tensor, column: Input) -> Tensor:
     """-1 unless the cell is a whole number. The encoder would cut off a fraction, and on Arm take NaN for 0."""
     is_whole = g.node("Equal", g.node("Mod", cell, 1.0, fmod=1), 0.0)
-    if column.unknown is not None:
+    if (unknown := column.position(column.unknown)) is not None:
         unlisted = g.node("Or", cell < 0.0, cell >= len(column.categories))
-        cell = g.node("Where", unlisted, column.position(column.unknown), cell)
+        cell = g.node("Where", unlisted, unknown, cell)
     return g.node("Where", is_whole, cell, -1.0)
 
 

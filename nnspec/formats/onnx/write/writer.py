@@ -27,7 +27,7 @@ def write(net: Network, name: str) -> Exported:
     if labelled := [column.name for column in net.inputs if column.categories]:
         notes.append(f"pass {listing(labelled)} as the category's position, counted from 0")
     if net.precision == "float64":
-        notes.append("the graph is in float64, which OpenCV 5 miscomputes; for that runtime, add --precision float32")
+        notes.append("the graph is in float64, which OpenCV 5 miscomputes; for that runtime, try --precision float32")
     data = to_model(net).SerializeToString(deterministic=True)
     return Exported(data, notes=tuple(notes), float32=net.precision == "float32")
 
