@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TESTS = ("intervals", "properties", "differences", "vnnlib", "hard_cases", "generated", "curves")
+TESTS = ("intervals", "functions", "properties", "differences", "vnnlib", "hard_cases", "generated", "curves")
 
 # The module, some of its text, and what takes its place.
 FAULTS = [
