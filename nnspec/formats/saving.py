@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from importlib import import_module
 from pathlib import Path
 
 from nnspec.core.definition import Precision
@@ -41,7 +40,7 @@ def _native(document: Document, format: Format, name: str) -> tuple[bytes, list[
 
 
 def _foreign(document: Document, format: Format, name: str, precision: Precision | None) -> tuple[bytes, list[str]]:
-    net, carries = document.network, import_module(format.load_module().write.__module__).CARRIES
+    net, carries = document.network, format.load_module().CARRIES
     _refuse_what_does_not_fit(net, format, carries)
     exported = _write(net, format, name, precision)
     try:

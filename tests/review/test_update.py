@@ -124,6 +124,17 @@ def test_scaling_that_an_importer_inferred_is_no_evidence_in_python_either(tmp_p
     assert nnspec.load(path) == scaled(13, 7)
 
 
+def test_a_batch_norm_in_a_torch_module_is_no_evidence_but_stated_scaling_is(tmp_path):
+    torch = pytest.importorskip("torch")
+    nnspec.save(linear([[1]], inputs=[Input("a", 0.2, 1.1)]), path := tmp_path / "m.nn.yaml")
+    module = torch.nn.Sequential(torch.nn.BatchNorm1d(1), torch.nn.Linear(1, 1))
+    module[0].running_mean += 0.1
+    with pytest.raises(nnspec.NnspecError, match="--source whole"):
+        nnspec.save(nnspec.from_torch(module, torch.zeros(2, 1)), path, update=True)
+    nnspec.save(nnspec.from_torch(module[1], torch.zeros(2, 1), [Input("a", 0.1)]), path, update=True)
+    assert nnspec.load(path).inputs[0] == Input("a", 0.1)
+
+
 def test_the_refusal_shows_how_each_reading_does(update):
     iris = nnspec.load(MODELS / "iris.nn.yaml")
     whole, bare = update(iris, Network(iris.layers))[0].stderr.split("--source bare")

@@ -73,7 +73,7 @@ def _wrapped(column: Input, around: Input) -> Input:
     def raw(value: Any) -> float | None:
         return None if value is None or math.isnan(result := raw_value(around, value)) else result
 
-    if column.missing is not None and not math.isfinite(raw_value(around, column.missing)):
+    if column.missing is not None and not math.isfinite(raw_value(around, column.missing_cell)):
         message = f"no raw value gives the source's `missing` of {quote(column.name)} under this file's transform"
         raise error("mismatch", message, "if the source takes raw values, use --source whole")
     step = -1 if around.to_raw(1.0) < around.to_raw(0.0) else 1
