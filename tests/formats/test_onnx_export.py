@@ -185,7 +185,7 @@ def test_many_points_take_few_nodes():
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_float64_comes_with_a_note_for_opencv(precision):
     notes = " ".join(write(random_network([1, 1], precision=precision), "").notes)
-    assert ("OpenCV 5 miscomputes; for that runtime, add --precision float32" in notes) == (precision == "float64")
+    assert ("OpenCV 5 miscomputes; for that runtime, try --precision float32" in notes) == (precision == "float64")
 
 
 @pytest.mark.parametrize("column", [{"offset": 1.7e9 + 0.5, "scale": 100.0}, {"offset": 1e50, "scale": 1e50}])
