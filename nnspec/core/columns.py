@@ -89,11 +89,14 @@ class Column:
     """
 
     def __post_init__(self) -> None:
-        _convert(self, "name", "text", str)
-        _convert(self, "offset", "a number", plain_number)
-        _convert(self, "scale", "a number", plain_number)
-        _convert(self, "points", "pairs of numbers", plain_points)
-        _convert(self, "transform", "a name, or a mapping with `function` and `lambda`", _transform)
+        # Wide models have thousands of columns, so what is plain already is passed over.
+        if not (type(self.name) is str and type(self.offset) is type(self.scale) is float):
+            _convert(self, "name", "text", str)
+            _convert(self, "offset", "a number", plain_number)
+            _convert(self, "scale", "a number", plain_number)
+        if self.points is not Column.points or self.transform is not None:
+            _convert(self, "points", "pairs of numbers", plain_points)
+            _convert(self, "transform", "a name, or a mapping with `function` and `lambda`", _transform)
 
     @property
     def is_scaled(self) -> bool:
@@ -201,30 +204,32 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class ExampleTable(Sequence[Example]):
-    """Examples of numbers alone, kept in two arrays, since a million objects would be slow to make.
+    """Examples kept in two arrays, since a million objects would be slow to make.
 
     NaN is a missing input, and a row of NaN stands for no outputs.
     """
 
     inputs: Array
     outputs: Array
+    categories: Mapping[int, tuple[Label, ...]] = field(default_factory=dict)
+    """By position, the labels of the inputs that have some. `inputs` holds a label's position among them."""
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return tuple(ExampleTable(self.inputs[index], self.outputs[index]))
-        return _example(self.inputs[index].tolist(), self.outputs[index].tolist())
+            return tuple(ExampleTable(self.inputs[index], self.outputs[index], self.categories))
+        return self._example(self.inputs[index].tolist(), self.outputs[index].tolist())
 
     def __iter__(self) -> Iterator[Example]:
-        return map(_example, self.inputs.tolist(), self.outputs.tolist())
+        return map(self._example, self.inputs.tolist(), self.outputs.tolist())
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, ExampleTable):
+        if isinstance(other, ExampleTable) and self.categories == other.categories:
             pairs = (self.inputs, other.inputs), (self.outputs, other.outputs)
             return all(np.array_equal(mine, theirs, equal_nan=True) for mine, theirs in pairs)
-        return isinstance(other, tuple) and len(self) == len(other) and tuple(self) == other
+        return isinstance(other, tuple | ExampleTable) and len(self) == len(other) and tuple(self) == tuple(other)
 
     def __add__(self, other: Iterable[Example]) -> tuple[Example, ...]:
         return (*self, *other)
@@ -234,6 +239,13 @@ class ExampleTable(Sequence[Example]):
 
     def __repr__(self) -> str:
         return repr(tuple(self))
+
+    def _example(self, numbers: list[float], outputs: list[float]) -> Example:
+        cells: list[Cell] = [None if math.isnan(number) else number for number in numbers]
+        for position, labels in self.categories.items():
+            if cells[position] is not None:
+                cells[position] = labels[int(numbers[position])]
+        return Example(tuple(cells), tuple(outputs) if outputs and not math.isnan(outputs[0]) else None)
 
 
 @lru_cache(maxsize=8)
@@ -269,7 +281,7 @@ def plain_label(value: float | Label) -> Label:
 
 
 def plain_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
-    if isinstance(labels, str):
+    if isinstance(labels, str | set | frozenset | Mapping):  # The order of the last three is not the one meant.
         raise TypeError
     return tuple(map(plain_label, labels))
 
@@ -319,8 +331,3 @@ def _transform(spec: Any) -> Transform | None:
             raise ValueError
         return Transform(spec.get("function", ""), spec.get("lambda"))
     return spec if spec is None or isinstance(spec, Transform) else Transform(spec)
-
-
-def _example(cells: list[float], outputs: list[float]) -> Example:
-    expected = tuple(outputs) if outputs and not math.isnan(outputs[0]) else None
-    return Example(tuple(None if math.isnan(cell) else cell for cell in cells), expected)

@@ -74,7 +74,7 @@ def record(net: Network) -> Network:
     while (missed := _misses(net, got, want)).any():  # New values can lower a floor, so that others miss.
         want = np.where(missed, got, want)
     if isinstance(net.examples, ExampleTable):
-        return net.replace(examples=ExampleTable(cells, want))
+        return net.replace(examples=ExampleTable(cells, want, net.examples.categories))
     return net.replace(examples=[Example(e.input, row) for e, row in zip(net.examples, want.tolist(), strict=True)])
 
 

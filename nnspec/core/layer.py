@@ -135,7 +135,8 @@ class Layer:
         return partial(Layer, **self._settings()), (self.weights, self.thresholds)
 
     def __repr__(self) -> str:
-        return f"<Layer {self.name}: {self.inputs} -> {self.size}, {describe(self.activation)}>"
+        shape = f"{self.inputs} -> {self.size}" if self.wiring == "dense" else f"{self.size} one to one"
+        return f"<Layer {self.name}: {shape}, {describe(self.activation)}>"
 
 
 def find_sources(names: Sequence[str], sources: Sequence[Sequence[str]]) -> list[tuple[int, ...]]:

@@ -288,8 +288,8 @@ def _fits(table: ExampleTable, inputs: Sequence[Input], outputs: int) -> bool:
         return False
     has_gaps = np.asarray(np.isnan(table.inputs).any(axis=0))
     return not any(
-        column.categories
+        not same(column.categories, table.categories.get(position, ()))
         or (gaps and column.missing is None)
         or (column.transform and column.outside_transform(cells).any())
-        for column, gaps, cells in zip(inputs, has_gaps, table.inputs.T, strict=True)
+        for position, (column, gaps, cells) in enumerate(zip(inputs, has_gaps, table.inputs.T, strict=True))
     )

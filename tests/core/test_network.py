@@ -207,6 +207,7 @@ def test_arguments_may_come_as_people_write_them():
         lambda: TENS.replace(examples=[(1, 2)]),
         lambda: TENS.replace(examples=[1]),
         lambda: TENS.replace(classes=2),
+        lambda: Input(categories={"yes": 1, "no": 0}),
         lambda: TENS.replace(tolerance=None),
         lambda: TENS.replace(metadata="text"),
         lambda: TENS.replace(properties=["small"]),
