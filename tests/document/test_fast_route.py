@@ -80,6 +80,19 @@ def test_many_examples_are_read_into_arrays_and_written_back():
         assert text == nnspec.dumps(net.replace(examples=list(net.examples)), format)
 
 
+@pytest.mark.parametrize("format", ["nnspec", "json"])
+def test_examples_with_labels_are_read_into_arrays_and_written_back(format):
+    plan = Input("plan", categories=["a, b", 7, "1.5", False], missing=7)
+    net = random_network((13, 1), inputs=[*"abcdefghi", plan])
+    net = net.replace(examples=[Example((*[0.5e-7] * 9, label), (0.25,)) for label in (False, None, "1.5", 7, "a, b")])
+    copy = nnspec.loads(text := nnspec.dumps(net, format))
+    assert isinstance(copy.examples, ExampleTable)
+    assert [repr(example) for example in copy.examples] == [repr(example) for example in net.examples]
+    assert nnspec.dumps(copy, format) == text
+    reordered = [*net.inputs[:-1], Input("plan", categories=plan.categories[::-1], missing=7)]
+    assert copy.replace(inputs=reordered).examples == net.examples
+
+
 @law
 @given(networks(), st.sampled_from(list(STYLES)), st.randoms(use_true_random=True))
 def test_the_routes_agree_on_any_model(net, style, chance):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.core import keys
-from nnspec.core.columns import Example, ExampleTable, Input, Output
+from nnspec.core.columns import Cell, Example, ExampleTable, Input, Output
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.document.parse.scalars import json_values
@@ -50,8 +50,7 @@ def to_network(data: dict[str, Any], layers: Sequence[Layer]) -> Network:
     """The network, with its rules not yet run."""
     inputs = [Input(**column) for column in data["inputs"]] if "inputs" in data else None
     examples = [entry for _, entry in entries_and_runs(data.get("examples", []))]
-    is_numeric = not any(column.categories for column in inputs or ())
-    table = _example_table(examples, layers[-1].size) if examples and is_numeric else None
+    table = _example_table(examples, inputs or (), layers[-1].size) if examples else None
     return Network(
         layers,
         inputs=inputs,
@@ -68,22 +67,47 @@ def _joined(blocks: list[Array]) -> Array:
     return blocks[0] if len(blocks) == 1 else np.frombuffer(b"".join([block.data for block in blocks]))
 
 
-def _example_table(entries: list[Any], width: int) -> ExampleTable | None:
-    """The examples as arrays, unless one has a label or the wrong size."""
+def _example_table(entries: list[Any], columns: Sequence[Input], width: int) -> ExampleTable | None:
+    """The examples as arrays, unless one has the wrong size or a cell that must be looked at alone."""
+    categories = {position: column.categories for position, column in enumerate(columns) if column.categories}
     inputs, outputs = [], []
     expected: Any
     for entry in entries:
         if isinstance(entry, ExampleRun):
-            cells, expected = entry.inputs, entry.outputs
+            rows, expected = entry.inputs, entry.outputs
         else:
-            cells, expected = [entry.get("input", ())], [entry["output"]] if "output" in entry else None
-        if isinstance(cells, list) and not set(map(type, chain.from_iterable(cells))).isdisjoint((str, bool)):
+            rows, expected = [entry.get("input", ())], [entry["output"]] if "output" in entry else None
+        if (cells := _cells(rows, columns if categories else ())) is None:
             return None
-        inputs.append(np.asarray(cells, np.float64))
-        outputs.append(np.full((len(cells), width), np.nan) if expected is None else np.asarray(expected, np.float64))
+        inputs.append(cells)
+        outputs.append(np.full((len(rows), width), np.nan) if expected is None else np.asarray(expected, np.float64))
         if inputs[-1].shape[1] != inputs[0].shape[1] or outputs[-1].shape[1] != width:
             return None
-    return ExampleTable(np.concatenate(inputs), np.concatenate(outputs))
+    return ExampleTable(np.concatenate(inputs), np.concatenate(outputs), categories)
+
+
+def _cells(rows: Any, columns: Sequence[Input]) -> Array | None:
+    """Rows of equal length as numbers, with the labels of these columns as their positions, if all are listed."""
+    if columns:
+        if len(rows[0]) != len(columns):
+            return None
+        by_column = zip(*(rows if isinstance(rows, list) else rows.tolist()), strict=True)
+        rows = list(zip(*map(_positions, columns, by_column), strict=True))
+    if isinstance(rows, list) and not set(map(type, chain.from_iterable(rows))).isdisjoint((str, bool)):
+        return None
+    return np.asarray(rows, np.float64)
+
+
+def _positions(column: Input, cells: Sequence[Cell]) -> Sequence[Cell]:
+    """A label that is not listed stays as text."""
+    if not column.categories:
+        return cells
+    typed = list(zip(map(type, cells), cells, strict=True))  # Python takes True for 1.
+    found: dict[tuple[type, Cell], Cell] = {}
+    for kind, cell in set(typed):
+        position = column.position(column.plain_cell(cell))
+        found[kind, cell] = str(cell) if position is None and cell is not None else position
+    return list(map(found.__getitem__, typed))
 
 
 def _examples(entry: ExampleRun | dict[str, Any]) -> Iterator[Example]:

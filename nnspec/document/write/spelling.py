@@ -43,7 +43,11 @@ def spell_neurons(layer: Layer, precision: str, column: int) -> Iterator[tuple[s
 def spell_examples(examples: Sequence[Example], column: int, as_json: bool) -> Iterator[tuple[str, str | None]]:
     """Each example's input, wrapped to start at `column`, and its output, which starts one column further."""
     if isinstance(examples, ExampleTable):
-        inputs = _spell_rows(examples.inputs, ",\n" + " " * column)
+        inputs: Iterator[str]
+        if examples.categories:
+            inputs = (_wrapped(cells, column) for cells in _spell_labelled(examples, as_json))
+        else:
+            inputs = _spell_rows(examples.inputs, ",\n" + " " * column)
         outputs = _spell_rows(examples.outputs, ",\n" + " " * (column + 1))
         return ((cells, None if values[0] == "n" else values) for cells, values in zip(inputs, outputs, strict=True))
     return (
@@ -53,7 +57,24 @@ def spell_examples(examples: Sequence[Example], column: int, as_json: bool) -> I
 
 
 def spell_row(values: Sequence[object], column: int, as_json: bool) -> str:
-    cells = [spell_flow(value, as_json, inside=True) for value in values]
+    return _wrapped([spell_flow(value, as_json, inside=True) for value in values], column)
+
+
+def _spell_labelled(table: ExampleTable, as_json: bool) -> Iterator[tuple[str, ...]]:
+    """Each example's input cells, spelt a column at a time."""
+    columns: list[Iterator[str]] = []
+    for position, cells in enumerate(table.inputs.T):
+        if position in table.categories:
+            spelt = [spell_flow(label, as_json, inside=True) for label in (*table.categories[position], None)]
+            columns.append(map(spelt.__getitem__, np.nan_to_num(cells, nan=-1).astype(int).tolist()))
+        else:
+            columns.append(_spell_rows(cells[:, None], ""))
+    return zip(*columns, strict=True)
+
+
+def _wrapped(cells: Sequence[str], column: int) -> str:
+    if len(cells) <= PER_LINE:
+        return ", ".join(cells)
     lines = [", ".join(cells[start : start + PER_LINE]) for start in range(0, len(cells), PER_LINE)]
     return f",\n{' ' * column}".join(lines)
 
