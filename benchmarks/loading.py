@@ -13,7 +13,7 @@ import numpy as np
 import nnspec
 from benchmarks.measure import Job, Table, job_memory, require_agreement
 from benchmarks.models import label, network, onnx_model
-from nnspec.core.columns import ExampleTable
+from nnspec.core.example_table import ExampleTable
 
 SCHEMA = Path(__file__).parent.parent / "schemas/nnspec-1.schema.json"
 TOPOLOGIES = [

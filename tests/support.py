@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from nnspec import Input, Layer, Network, Output
 from nnspec.cli import main
+from nnspec.core.probes import edge_cells, example_cells, random_cells
 from nnspec.engine.compiled import host
 from nnspec.engine.compiled.kernel import Kernel, Variant
 from nnspec.program.functions import FUNCTIONS
@@ -88,6 +89,10 @@ def random_graph(seed, functions):
         return cells
 
     return Network(layers, inputs=inputs, outputs=outputs), draw
+
+
+def all_probes(net, rows=200):
+    return np.vstack([example_cells(net), edge_cells(net), random_cells(net, rows)])
 
 
 def run_compiled(net, cells, layout="by row", dtype="float64", processor=None):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.columns import plain_number, plain_points
+from nnspec.core.arguments import plain_number, plain_points
 from nnspec.diagnostics import closest, error, quote
 from nnspec.program.functions import FUNCTIONS
 

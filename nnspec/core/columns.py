@@ -1,18 +1,18 @@
-"""A network's input and output columns, their labels, and its examples."""
+"""A network's input and output columns, and their labels."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from nnspec.core.arguments import checked, optional_number, plain_interval, plain_number, plain_points
 from nnspec.diagnostics import closest, error, quote
 from nnspec.engine.reference import NUMPY
-from nnspec.program.arrays import Array
 from nnspec.program.functions import INVERSES, TRANSFORMS
 from nnspec.program.primitives import Points
 
@@ -39,7 +39,7 @@ class Transform:
             raise error("unknown-function", f"there is no transform {quote(self.function)}", advice)
         if bool(TRANSFORMS[self.function].parameters) != (self.power is not None):
             raise error("invalid-value", f"{self.function} {'needs a' if self.power is None else 'takes no'} `lambda`")
-        _convert(self, "power", "a number", _optional_number)
+        _convert(self, "power", "a number", optional_number)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -202,60 +202,9 @@ class Example:
     output: tuple[float, ...] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class ExampleTable(Sequence[Example]):
-    """Examples kept in two arrays, since a million objects would be slow to make.
-
-    NaN is a missing input, and a row of NaN stands for no outputs.
-    """
-
-    inputs: Array
-    outputs: Array
-    categories: Mapping[int, tuple[Label, ...]] = field(default_factory=dict)
-    """By position, the labels of the inputs that have some. `inputs` holds a label's position among them."""
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return tuple(ExampleTable(self.inputs[index], self.outputs[index], self.categories))
-        return self._example(self.inputs[index].tolist(), self.outputs[index].tolist())
-
-    def __iter__(self) -> Iterator[Example]:
-        return map(self._example, self.inputs.tolist(), self.outputs.tolist())
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, ExampleTable) and self.categories == other.categories:
-            pairs = (self.inputs, other.inputs), (self.outputs, other.outputs)
-            return all(np.array_equal(mine, theirs, equal_nan=True) for mine, theirs in pairs)
-        return isinstance(other, tuple | ExampleTable) and len(self) == len(other) and tuple(self) == tuple(other)
-
-    def __add__(self, other: Iterable[Example]) -> tuple[Example, ...]:
-        return (*self, *other)
-
-    def __radd__(self, other: Iterable[Example]) -> tuple[Example, ...]:
-        return (*other, *self)
-
-    def __repr__(self) -> str:
-        return repr(tuple(self))
-
-    def _example(self, numbers: list[float], outputs: list[float]) -> Example:
-        cells: list[Cell] = [None if math.isnan(number) else number for number in numbers]
-        for position, labels in self.categories.items():
-            if cells[position] is not None:
-                cells[position] = labels[int(numbers[position])]
-        return Example(tuple(cells), tuple(outputs) if outputs and not math.isnan(outputs[0]) else None)
-
-
 @lru_cache(maxsize=8)
 def default_inputs(count: int) -> tuple[Input, ...]:
     return tuple(Input(f"x{number}") for number in range(1, count + 1))
-
-
-def all_floats(values: Iterable[object]) -> bool:
-    """A quick way past the checks and conversions that only other values need."""
-    return set(map(type, values)) == {float}
 
 
 def label_text(label: object) -> str:
@@ -267,10 +216,6 @@ def closed(interval: Interval) -> tuple[float, float]:
     """With infinities for the open ends."""
     low, high = interval
     return -math.inf if low is None else low, math.inf if high is None else high
-
-
-# The plain_ functions turn what callers pass, numpy's types included, into built-in values. They raise TypeError or
-# ValueError for anything else.
 
 
 def plain_label(value: float | Label) -> Label:
@@ -286,43 +231,10 @@ def plain_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(map(plain_label, labels))
 
 
-def plain_number(value: Any) -> float:
-    if isinstance(value, str):
-        raise TypeError
-    return float(value)
-
-
-def plain_points(points: Iterable[Iterable[float]]) -> Points:
-    return tuple((plain_number(x), plain_number(y)) for x, y in points)
-
-
-def plain_interval(ends: Iterable[float | None] | None) -> Interval:
-    low, high = OPEN if ends is None else ends
-    return _optional_number(low), _optional_number(high)
-
-
-def checked(value: Any, subject: str, wanted: str, convert: Callable[[Any], Any]) -> Any:
-    """Convert an argument, or say what it should have been."""
-    try:
-        return convert(value)
-    except (TypeError, ValueError, OverflowError):
-        raise error("wrong-type", f"{subject} must be {wanted}, not {quote(value)}") from None
-
-
-def changed(arguments: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    for key in changes.keys() - arguments.keys():
-        raise error("unknown-key", f"there is no {quote(key)} to replace", f"the keys are {', '.join(arguments)}")
-    return arguments | changes
-
-
 def _convert(owner: object, key: str, wanted: str, convert: Callable[[Any], Any]) -> None:
     value = vars(owner)[key]
     if value is not getattr(type(owner), key, ...):  # The default needs nothing, and wide models have thousands.
         vars(owner)[key] = checked(value, f"`{key}`", wanted, convert)
-
-
-def _optional_number(value: Any) -> float | None:
-    return None if value is None else plain_number(value)
 
 
 def _transform(spec: Any) -> Transform | None:

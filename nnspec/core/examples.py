@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nnspec.core.columns import Cell, Example, ExampleTable
+from nnspec.core.columns import Cell, Example
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.network import Network
 from nnspec.core.probes import example_cells
 from nnspec.diagnostics import error

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.core.activations import Chain, ChainLike, chain, describe
-from nnspec.core.columns import changed, checked
+from nnspec.core.arguments import changed, checked
 from nnspec.diagnostics import NnspecError, count, error, quote
 from nnspec.program.arrays import Array, frozen_array
 

@@ -14,23 +14,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from nnspec import limits
 from nnspec.core import names
 from nnspec.core.activations import ChainLike
+from nnspec.core.arguments import changed, checked, plain_metadata, plain_number
 from nnspec.core.checks import rules
-from nnspec.core.columns import (
-    Example,
-    ExampleTable,
-    Input,
-    Label,
-    Output,
-    all_floats,
-    changed,
-    checked,
-    plain_labels,
-    plain_number,
-)
-from nnspec.core.definition import Definition, Winner, input_width
-from nnspec.core.definition import Precision as Precision
-from nnspec.core.keys import DEFAULT_TOLERANCE as DEFAULT_TOLERANCE
-from nnspec.core.keys import KEYS, same
+from nnspec.core.columns import Example, Input, Label, Output, plain_labels
+from nnspec.core.definition import Definition, Precision, Winner, input_width
+from nnspec.core.example_table import plain_examples
+from nnspec.core.keys import DEFAULT_TOLERANCE, KEYS, same
 from nnspec.core.layer import Layer
 from nnspec.core.lowering import lower
 from nnspec.core.properties import Property
@@ -92,10 +81,10 @@ class Network(Definition):
             winner=winner,
             name=name,
             description=description,
-            _metadata=_plain_data(checked(metadata or {}, "`metadata`", "a mapping", dict)),
+            _metadata=plain_metadata(checked(metadata or {}, "`metadata`", "a mapping", dict)),
             precision=precision,
             tolerance=checked(tolerance, "`tolerance`", "a number", plain_number),
-            examples=_plain_examples(examples, columns, named[-1].size, check),
+            examples=plain_examples(examples, columns, named[-1].size, check),
             properties=_plain_properties(properties, columns),
         )
         given = None if cutoff is None else checked(cutoff, "`cutoff`", "a number", plain_number)
@@ -237,59 +226,8 @@ def _list_of(kind: type, items: Any, key: str) -> list[Any]:
     raise error("wrong-type", f"`{key}` must be a list of {kind.__name__}, not {quote(items)}")
 
 
-def _plain_data(value: Any, depth: int = 0) -> Any:
-    """A copy of metadata, with built-in numbers in place of numpy's."""
-    if depth > limits.NESTING:
-        raise limits.exceeded("the metadata", limits.NESTING, "levels of nesting")
-    if isinstance(value, dict):
-        return {_plain_data(key): _plain_data(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim):
-        return [_plain_data(item, depth + 1) for item in value]
-    if isinstance(value, np.floating):
-        return float(str(value))  # The digits that the user saw, not those of the nearest float64.
-    return value.item() if isinstance(value, np.integer | np.bool_ | np.str_) else value
-
-
-def _plain_examples(examples: Any, inputs: Sequence[Input], outputs: int, from_python: bool) -> Sequence[Example]:
-    if isinstance(examples, ExampleTable) and _fits(examples, inputs, outputs):
-        return examples
-    numeric = not any(column.categories for column in inputs)
-
-    def plain_cell(column: Input, value: Any) -> Any:
-        """Python's True is the number 1. In a file, a boolean where a number belongs is left for the rules."""
-        cell = column.plain_cell(value)
-        return float(cell) if from_python and isinstance(cell, bool) and not column.categories else cell
-
-    def plain(example: Any) -> Example:
-        given, expected = (example.input, example.output) if isinstance(example, Example) else example
-        if isinstance(given, str | Mapping):
-            raise TypeError
-        cells = tuple(given)
-        if len(cells) == len(inputs) and not (numeric and all_floats(cells)):
-            cells = tuple(map(plain_cell, inputs, cells))
-        return Example(cells, None if expected is None else tuple(map(plain_number, expected)))
-
-    wanted = "an Example, or a list of inputs and a list of outputs"
-    return tuple(checked(item, "an example", wanted, plain) for item in checked(examples, "`examples`", "a list", list))
-
-
 def _plain_properties(properties: Any, inputs: Sequence[Input]) -> tuple[Property, ...]:
     given = checked(properties, "`properties`", "a list", list)
     claims = _list_of(Property, [Property.from_data(p) if isinstance(p, Mapping) else p for p in given], "properties")
     by_name = {column.name: column for column in inputs} if claims else {}
     return tuple(claim.for_inputs(by_name) for claim in claims)
-
-
-def _fits(table: ExampleTable, inputs: Sequence[Input], outputs: int) -> bool:
-    """Whether the rules have nothing to say of any example, so that none need be looked at alone."""
-    if not len(table) or (table.inputs.shape[1], table.outputs.shape[1]) != (len(inputs), outputs):
-        return False
-    if np.isinf(table.inputs).any() or np.isinf(table.outputs).any():
-        return False
-    has_gaps = np.asarray(np.isnan(table.inputs).any(axis=0))
-    return not any(
-        not same(column.categories, table.categories.get(position, ()))
-        or (gaps and column.missing is None)
-        or (column.transform and column.outside_transform(cells).any())
-        for position, (column, gaps, cells) in enumerate(zip(inputs, has_gaps, table.inputs.T, strict=True))
-    )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from nnspec.core.columns import ExampleTable, Input
+from nnspec.core.columns import Input
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.network import Network
 from nnspec.program.arrays import Array
 
@@ -61,10 +62,6 @@ def edge_cells(net: Network) -> Array:
         cells[row : row + len(values), index] = values
         row += len(values) if apart else 0
     return cells
-
-
-def all_probes(net: Network, rows: int = 200) -> Array:
-    return np.vstack([example_cells(net), edge_cells(net), random_cells(net, rows)])
 
 
 def _edges(column: Input) -> list[float]:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.core.columns import Cell, Input, Interval, Label, checked, label_text, plain_interval, plain_label
+from nnspec.core.arguments import checked, plain_interval
+from nnspec.core.columns import Cell, Input, Interval, Label, label_text, plain_label
 from nnspec.core.keys import KEYS, same
 from nnspec.diagnostics import error, quote
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nnspec import Example, Layer, Network, Output
-from nnspec.core.columns import ExampleTable
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.examples import failures, record
 
 

@@ -12,7 +12,7 @@ from support import random_network
 
 import nnspec
 from nnspec import Example, Input
-from nnspec.core.columns import ExampleTable
+from nnspec.core.example_table import ExampleTable
 from nnspec.document.check.checker import check
 from nnspec.document.parse import fast_numbers
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 from hypothesis import strategies as st
+from support import all_probes
 
 from nnspec import Layer, Network
 from nnspec.core.activations import Activation
 from nnspec.core.columns import Input, Output
-from nnspec.core.probes import all_probes
 from nnspec.program.functions import FUNCTIONS, TRANSFORMS
 
 AWKWARD_TEXT = [

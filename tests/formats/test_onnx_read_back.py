@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from onnx_graphs import DENSE, graph, imported, source_of
 from strategies import networks
-from support import MODELS, random_network
+from support import MODELS, all_probes, random_network
 
 import nnspec
 from nnspec import Input, Layer, Network, Output
 from nnspec.core.keys import DEFAULT_TOLERANCE
-from nnspec.core.probes import all_probes
 from nnspec.formats.onnx import read
 from nnspec.formats.onnx.read.own_exports import own_export
 from nnspec.formats.onnx.write.writer import to_model

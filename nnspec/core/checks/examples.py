@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nnspec.core.checks.values import is_finite, outside_transform, unfit
-from nnspec.core.columns import Cell, ExampleTable, Input
+from nnspec.core.columns import Cell, Input
 from nnspec.core.definition import Definition
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.rows.cells import is_missing
 from nnspec.diagnostics import Fault, KeyPath, count
 

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nnspec.core.columns import Cell, Input, Label, all_floats, label_text
+from nnspec.core.arguments import all_floats
+from nnspec.core.columns import Cell, Input, Label, label_text
 from nnspec.core.rows.matching import Categories, fold
 from nnspec.diagnostics import Fault, KeyPath, listing, quote
 from nnspec.program.primitives import Points

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from nnspec.core import keys
-from nnspec.core.columns import Cell, Example, ExampleTable, Input, Output
+from nnspec.core.columns import Cell, Example, Input, Output
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.layer import Layer
 from nnspec.core.network import Network
 from nnspec.document.parse.scalars import json_values

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nnspec.core.columns import all_floats
+from nnspec.core.arguments import all_floats
 from nnspec.diagnostics import KeyPath
 from nnspec.document.parse.tree import ExampleRun, NeuronRun, entries_and_runs
 

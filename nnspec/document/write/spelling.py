@@ -11,7 +11,8 @@ from itertools import chain, zip_longest
 import numpy as np
 import orjson
 
-from nnspec.core.columns import Example, ExampleTable
+from nnspec.core.columns import Example
+from nnspec.core.example_table import ExampleTable
 from nnspec.core.layer import Layer
 from nnspec.program.arrays import Array, to_float32
 

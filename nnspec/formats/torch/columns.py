@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nnspec.core.columns import Column, Input, Label, Output, checked, plain_labels
+from nnspec.core.arguments import checked
+from nnspec.core.columns import Column, Input, Label, Output, plain_labels
 from nnspec.core.keys import Part, settings
 from nnspec.core.network import Network
 from nnspec.diagnostics import NnspecError, count, error, quote
