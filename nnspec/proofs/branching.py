@@ -12,8 +12,9 @@ from nnspec.program.arrays import Array
 from nnspec.proofs.bounds.graph import Graph
 from nnspec.proofs.bounds.intervals import Mask
 from nnspec.proofs.bounds.propagation import Bounds, Plan
-from nnspec.proofs.domain import CHOICE, NUMBER, Domain
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import CALL, SECOND, Effort
+from nnspec.proofs.points import CHOICE, NUMBER
 
 SETTLED = -np.inf
 _MEMORY_VALUES = 2**24

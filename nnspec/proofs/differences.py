@@ -22,9 +22,10 @@ from nnspec.program.arrays import Array
 from nnspec.program.operations import Program
 from nnspec.proofs.bounds.graph import Graph
 from nnspec.proofs.bounds.intervals import Mask
-from nnspec.proofs.domain import CHOICE, Choice, Domain, Span
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
+from nnspec.proofs.points import CHOICE, Choice, Span
 
 _WORK, _QUICK_WORK, _GOAL_WORK = 2 * SECOND, 0.25 * SECOND, 10 * SECOND
 _MOST_RARE_NEURONS = 32

@@ -14,8 +14,9 @@ from nnspec.proofs.bounds.intervals import ROUNDING, Interval, Mask
 from nnspec.proofs.bounds.linear import Matrix
 from nnspec.proofs.bounds.propagation import Bounds
 from nnspec.proofs.branching import SETTLED, Boxes, Claim, likely_points, plan_for
-from nnspec.proofs.domain import NUMBER, Domain
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import CALL, SECOND, Effort
+from nnspec.proofs.points import NUMBER
 from nnspec.proofs.search import Search
 
 _STRETCHES = (1.0, 30.0, 1e3, 1e6, 1e12, 1e50, 1e300)

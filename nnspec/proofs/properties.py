@@ -18,11 +18,12 @@ from nnspec.files import PathLike, display_name
 from nnspec.program.operations import Apply
 from nnspec.proofs import vnnlib as vnnlib_reader
 from nnspec.proofs.branching import Claim
-from nnspec.proofs.domain import Domain, Span
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort, Progress, proving
 from nnspec.proofs.extremes import Extremes
 from nnspec.proofs.outcomes import Comparison
 from nnspec.proofs.parts import comparisons_as_parts, decide
+from nnspec.proofs.points import Span
 from nnspec.proofs.trends import Trend
 from nnspec.proofs.wording import at_most, eval_command, outward, row_text
 

@@ -11,8 +11,9 @@ from nnspec.engine.gradient import pull_back
 from nnspec.engine.reference import Reference
 from nnspec.program.arrays import Array
 from nnspec.program.operations import Apply, Dense, Program
-from nnspec.proofs.domain import CHOICE, NUMBER, Domain
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import CALL, Effort
+from nnspec.proofs.points import CHOICE, NUMBER
 
 Objective = Callable[[Array], tuple[Array, Callable[[], Array]]]
 """For points: a score for each, NaN where it has none, and a way to get the scores' gradients in the numbers."""

@@ -11,8 +11,9 @@ from nnspec.program.arrays import Array
 from nnspec.proofs.bounds.graph import Graph
 from nnspec.proofs.bounds.intervals import Interval
 from nnspec.proofs.branching import SETTLED, Boxes, Claim, likely_points, plan_for
-from nnspec.proofs.domain import NUMBER, Domain
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort
+from nnspec.proofs.points import NUMBER
 from nnspec.proofs.search import Search
 
 

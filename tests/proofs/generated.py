@@ -20,10 +20,11 @@ from nnspec.program.functions import FUNCTIONS
 from nnspec.proofs.bounds.propagation import Bounds
 from nnspec.proofs.branching import plan_for
 from nnspec.proofs.differences import UNLISTED, differences
-from nnspec.proofs.domain import CHOICE, NUMBER, Domain
+from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort, proving
 from nnspec.proofs.extremes import Extremes
 from nnspec.proofs.outcomes import Outcomes
+from nnspec.proofs.points import CHOICE, NUMBER
 from nnspec.proofs.properties import prove_property
 from nnspec.proofs.trends import Trend
 
