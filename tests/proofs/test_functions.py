@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from proofs.building import dense
 from proofs.generated import PARAMETERS
 
-from nnspec import Activation
+from nnspec import Activation, Input, Network, Property, prove
 from nnspec.engine.reference import NUMPY
 from nnspec.program.functions import FUNCTIONS
 from nnspec.program.operations import Apply, Cells, Program
@@ -60,3 +61,19 @@ def test_bounds_lines_and_changes_hold(name, given, width):
     change = step.change(spans, sources(moves))
     require_between(change.low, changes, change.high)
     require_between_lines(step.lines_of_change(spans, sources(moves)), centre(move), changes)
+
+
+def verdict(layers, ends):
+    claim = Property("p", within={"y1": ends})
+    return prove(Network(layers, inputs=[Input(range=(0, 1))], properties=[claim]), timeout=0.2)[0].verdict
+
+
+def test_lines_pay_for_the_rounding_of_the_sums_before_them():
+    """The output is the input, but its coefficient comes to 0 in float64. The relu is on its straight part."""
+    layers = [dense([[1e17], [1.0], [1e17]]), dense([[1, 1, -1]], [1e6], "relu"), dense([[1.0]], [-1e6])]
+    assert verdict(layers, (None, 0.5)) != "proven"
+
+
+def test_a_simplemax_that_divides_by_zero_is_not_proven():
+    assert verdict([dense([[1.0], [2.0]], None, "simplemax")], (0, 1)) == "undecided"
+    assert verdict([dense([[1.0], [2.0]], [0.0, 0.1], "simplemax")], (0, 1)) == "proven"
