@@ -19,7 +19,7 @@ from nnspec import Input, Layer, Network, Output, Property
 from nnspec.program.functions import FUNCTIONS
 from nnspec.proofs.bounds.propagation import Bounds
 from nnspec.proofs.branching import plan_for
-from nnspec.proofs.differences import UNLISTED, differences
+from nnspec.proofs.differences import UNLISTED, _Difference, differences
 from nnspec.proofs.domain import Domain
 from nnspec.proofs.effort import SECOND, Effort, proving
 from nnspec.proofs.extremes import Extremes
@@ -302,18 +302,26 @@ def edited(net, rng):
     return net.replace(layers=layers, inputs=inputs)
 
 
+def bounds_alone(old, new, **options):
+    """A reported bound is never below what the search found, which could hide a false one."""
+    with patch.object(_Difference, "look"), patch.object(Extremes, "_look_inside"):
+        found = differences(old, new, {n: n for n in range(len(old.layers))}, **options)
+    return [output.bound for output in found.outputs]
+
+
 def check_difference(net, exact, rng, tally):
     new = edited(net, rng)
     found, exact_new = differences(net, new, {n: n for n in range(len(net.layers))}, timeout=0.04), Exact(new)
     rows = draw_rows(rng, Domain.of(new, Property("")), 4) + [output.row for output in found.outputs if output.row]
     rows += [[None if c.missing is not None else x for c, x in zip(net.inputs, rows[0], strict=True)]]
     rows += [[UNLISTED if c.unknown is not None else x for c, x in zip(net.inputs, rows[1], strict=True)]]
-    for row in rows if any(output.bound is not None for output in found.outputs) else ():
+    bounds = bounds_alone(net, new, timeout=0.04)
+    for row in rows if any(bound is not None for bound in bounds) else ():
         before, after = exact(row), exact_new(row)
         assert before and after, ("a row has no outputs", row)
-        for output, old_value, new_value in zip(found.outputs, before, after, strict=True):
-            assert output.bound is None or abs(new_value - old_value) <= output.bound + slack(old_value), ("diff", row)
-    tally["difference " + ("unbounded" if found.outputs[0].bound is None else "bounded")] += 1
+        for bound, old_value, new_value in zip(bounds, before, after, strict=True):
+            assert bound is None or abs(new_value - old_value) <= bound + slack(old_value), ("diff", row)
+    tally["difference " + ("unbounded" if bounds[0] is None else "bounded")] += 1
 
 
 CHECKS = (check_bounds, check_within, check_class, check_trend, check_difference)

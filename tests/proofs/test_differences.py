@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from proofs.building import dense
+from proofs.generated import bounds_alone
 from support import MODELS, random_network
 
 import nnspec
@@ -61,6 +62,7 @@ def test_each_model_treats_a_column_in_its_own_way(before, after, row, change):
     (output,) = compare(old, old.replace(inputs=[replace(before, **after)])).outputs
     assert (output.row, output.largest) == (row, pytest.approx(change))
     assert change <= output.bound < 1.05 * change
+    assert bounds_alone(old, old.replace(inputs=[replace(before, **after)]), timeout=1e-9)[0] >= change
 
 
 def test_scaling_that_is_folded_into_the_weights_changes_next_to_nothing():
