@@ -63,4 +63,4 @@ class Program(click.Group):
 )
 @click.version_option(package_name="nnspec", prog_name="nnspec")
 def main() -> None:
-    """Validate, evaluate, convert, compare and merge feed-forward neural networks kept as plain text."""
+    """Validate, evaluate, prove, convert, compare and merge feed-forward neural networks kept as plain text."""

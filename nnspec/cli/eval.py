@@ -37,7 +37,7 @@ class _Eval(click.Command):
             return super().parse_args(ctx, args)
         except click.NoSuchOption as unknown:
             if re.fullmatch("-[0-9.]", unknown.option_name):  # A negative number.
-                raise click.UsageError(f"{_ONE_ROW} -1,0.5", ctx) from None
+                raise click.UsageError(f"{_ONE_ROW} VALUES, with commas between them", ctx) from None
             raise
 
 

@@ -28,8 +28,8 @@ def share_out(work: Callable[[slice], bool], rows: int, block_rows: int, uses_bl
     if len(starts) < 2:
         return take_blocks()
     with claim_cores(uses_blas) as claimed:
-        helpers = min(cores(), len(starts)) - 1 if claimed else 0
-        others = [_pool(os.getpid()).submit(take_blocks) for _ in range(helpers)]
+        spare = min(cores(), len(starts)) - 1 if claimed else 0
+        others = [_pool(os.getpid()).submit(take_blocks) for _ in range(spare)]
         try:
             mine = take_blocks()
         finally:
