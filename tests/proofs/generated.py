@@ -64,6 +64,8 @@ class Exact:
             values = earlier[layer.get("name", f"hidden{number}")] = reference.run_layer(layer, sources, None, mp.mpf)
             if any(map(mp.isnan, values)):
                 raise reference.BadRow("non-finite-output")
+            if max(map(abs, values)) > mp.mpf("1e20000"):
+                raise OverflowError  # The exponential of that would take mpmath minutes.
         return list(earlier.values())[1:]
 
     def __call__(self, row):
@@ -333,7 +335,10 @@ def check(seed, checks=CHECKS, tally=None):
     exact = Exact(net)
     with proving():
         for one in checks:
-            one(net, exact, np.random.default_rng([seed, CHECKS.index(one)]), tally)
+            try:
+                one(net, exact, np.random.default_rng([seed, CHECKS.index(one)]), tally)
+            except OverflowError:
+                tally["past even mpmath's range"] += 1
     return tally
 
 
@@ -342,8 +347,6 @@ if __name__ == "__main__":
     for number in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
         try:
             check(number, tally=counts)
-        except OverflowError:
-            counts["past even mpmath's range"] += 1
         except Exception as failure:
             counts["FAILED"] += 1
             print(f"seed {number}: {failure!r}", flush=True)
