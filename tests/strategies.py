@@ -4,14 +4,14 @@ import json
 import re
 
 import yaml
-from hypothesis import HealthCheck, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from nnspec import Activation, Example, Input, Layer, Network, Output, Property, dumps
 from nnspec.core.names import default_layer_name
 from nnspec.program.functions import FUNCTIONS, TRANSFORMS
 
-law = settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+law = settings(max_examples=60)
 
 AWKWARD_TEXT = [
     "no", "null", "1e5", "010", "1_000", "2024-01-01", "a: b", "# no comment", "a #b", "[x]", "- x", "*x", "'", '"',

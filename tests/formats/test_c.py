@@ -98,7 +98,7 @@ def test_random_models_match_when_optimised(tmp_path):
         assert_alike(model)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20)
 @given(models(list(FUNCTIONS)))
 def test_the_export_evaluates_like_its_source(tmp_path_factory, net):
     assert_alike(*build(tmp_path_factory.mktemp("c"), net))

@@ -148,7 +148,7 @@ SCALINGS = st.tuples(st.floats(-5, 5), st.sampled_from([1, 0.25, -3]))
 CLIPS = st.tuples(st.sampled_from([None, -1, 0]), st.sampled_from([None, 0, 0.5]))
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(SCALINGS, CLIPS), min_size=1, max_size=3),
     st.lists(st.integers(1, 4), max_size=3),

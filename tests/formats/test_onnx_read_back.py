@@ -36,7 +36,7 @@ def assert_same_function(copy, net):
     np.testing.assert_allclose(copy.evaluator().run(cells), net.evaluator().run(cells), tolerance, tolerance)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40)
 @given(networks())
 def test_an_untouched_export_comes_back_whole(net):
     assert read(source_of(to_model(net))).network == net.replace(examples=(), tolerance=DEFAULT_TOLERANCE)

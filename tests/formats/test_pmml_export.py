@@ -60,7 +60,7 @@ def assert_alike(net):
     assert [column.name for column in copy.inputs] == [column.name for column in net.inputs]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150)
 @given(models(*CHOICES))
 def test_the_export_evaluates_like_its_source(net):
     assert_alike(net)

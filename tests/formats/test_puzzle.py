@@ -14,7 +14,7 @@ from nnspec.program.functions import FUNCTIONS
 WEIGHTS = "2 3 2\n1 -1\n1 1\n-1 1\n1 -0.5 -0.5\n-0.5 -0.5 1\n"
 TEXT = WEIGHTS + "3\n-1 1\n0.7 0.7\n0.5 -0.5\n"
 PUBLISHED_ANSWER = [-0.8949073, 0.8949073, -0.41585997, -0.41585997, 0.8152177, -0.8152177]
-QUICK = settings(max_examples=40, derandomize=True, deadline=None, database=None)
+QUICK = settings(max_examples=40)
 TOPOLOGIES = st.lists(st.integers(1, 4), min_size=2, max_size=5)
 
 

@@ -11,7 +11,7 @@ from strategies import networks
 import nnspec
 from nnspec import dumps, loads
 
-QUICK = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+QUICK = settings(max_examples=30)
 EDITS = ["edit"] * 3 + ["reorder"] * 2 + ["activate", "rescale", "renumber", "rename", "add", "remove", "retrain"]
 WHOLE_NUMBERS = (-1.0, 0.0, 0.5, 1.0, 2.0)
 

@@ -324,7 +324,7 @@ def test_properties_follow_new_names_and_are_never_changed_to_fit(update):
     assert "'up' names 'b'" in result.stderr
 
 
-@settings(max_examples=20, deadline=None)
+@settings(max_examples=20)
 @given(networks())
 def test_a_model_is_unchanged_by_itself_and_by_its_own_bare_network(net):
     assume(not any(abs(column.missing_cell) > 1e30 for column in net.inputs))

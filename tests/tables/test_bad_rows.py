@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 BAD_ROWS = {
@@ -57,7 +57,7 @@ def test_a_cell_cannot_drive_the_terminal_through_a_message(refusal):
 
 
 @pytest.mark.usefixtures("small_blocks")
-@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60)
 @given(
     rows=st.lists(st.tuples(st.text('x^ ,;"\r\né\t', max_size=6), st.integers(-9, 9), st.integers(2, 4)), max_size=40),
     separator=st.sampled_from(",;\t"),
