@@ -24,7 +24,7 @@ Operations = Callable[[Path, int], Iterator[tuple[str, Job]]]
 
 def run(folder: Path) -> None:
     _table("Models of 100,000 and 1,000,000 weights", folder, _on_models, 100_000)
-    _table("Tables of 100,000 and 1,000,000 rows, for a 8-16-2 network", folder, _on_tables, 100_000)
+    _table("Tables of 100,000 and 1,000,000 rows, for an 8-16-2 network", folder, _on_tables, 100_000)
     _table("50 and 500 small files", folder, _on_many_files, 50)
 
 
@@ -124,6 +124,11 @@ def _on_tables(folder: Path, rows: int) -> Iterator[tuple[str, Job]]:
     for suffix in ("jsonl", "parquet", "npy"):
         yield f"eval -o x.{suffix}", _command("eval", model, folder / "rows.csv", "-o", folder / f"results.{suffix}")
     yield "eval --trace", _command("eval", model, folder / "rows.csv", "--trace", "-o", folder / "results.csv")
+    frame.with_columns(a=values[:, 0], b=values[:, 1]).write_csv(answers := folder / "answers.csv")
+    nnspec.save(network((8, 16, 2), seed=1), other := folder / "other.nn.yaml")
+    yield "score", _command("score", model, answers, "--target", "a,b")
+    yield "diff --data --target", _command("diff", model, other, "--data", answers, "--target", "a,b", status=1)
+    yield "net.gradient(x)", partial(net.gradient, values)
     yield "net.trace(x)", partial(net.trace, values)
     yield "net(data frame)", partial(net, frame)
 
