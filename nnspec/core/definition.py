@@ -49,7 +49,7 @@ class Definition:
     @property
     def default_cutoff(self) -> float | None:
         last = self.layers[-1]
-        if len(self.classes) == 2 and last.size == 1 and not (self.outputs[0].is_scaled or self.outputs[0].transform):
+        if len(self.classes) == 2 and last.size == 1 and not self.outputs[0].has_scaling:
             return 0.5 if last.activation_of(0)[-1].function == "sigmoid" else None
         return None
 

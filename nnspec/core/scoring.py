@@ -206,7 +206,7 @@ def _is_one_probability(net: Network) -> bool:
     """Whether a single output is a sigmoid's value, or a weighted mean of several, as in an ensemble."""
     last = net.layers[-1]
     functions = [step.function for step in last.activation_of(0)]
-    if net.outputs[0].is_scaled or net.outputs[0].transform or functions != ["identity"]:
+    if net.outputs[0].has_scaling or functions != ["identity"]:
         return net.default_cutoff is not None
     sources = net.sources(len(net.layers) - 1)
     is_mean = not last.thresholds.any() and last.weights.min() >= 0 and abs(last.weights.sum() - 1) < _SUM_TOLERANCE

@@ -15,19 +15,19 @@ def faults(net: Definition) -> Iterator[Fault]:
         for index, column in enumerate(net.inputs):
             yield from _input(column, ("inputs", index))
     for index, output in enumerate(net.outputs):
-        if output.is_scaled or output.transform:
+        if output.has_scaling:
             yield from _scaling(output, ("outputs", index), f"the output {quote(output.name)}")
 
 
 def _input(column: Input, path: KeyPath) -> Iterator[Fault]:
     subject, categories = f"the input {quote(column.name)}", (*path, "categories")
-    if column.is_scaled or column.transform:
+    if column.has_scaling:
         yield from _scaling(column, path, subject)
     if column.clip != OPEN or column.range != OPEN:
         yield from _intervals(column, path, subject)
     if column.categories:
         yield from distinct(column.categories, categories, "category")
-        if column.is_scaled or column.transform or column.clip != OPEN or column.range != OPEN:
+        if column.has_scaling or column.clip != OPEN or column.range != OPEN:
             message = f"{subject} has categories, so it cannot have a range or be clipped, transformed or scaled"
             yield Fault("conflicting-keys", path, message)
     elif column.unknown is not None:

@@ -10,7 +10,6 @@ from itertools import pairwise
 import numpy as np
 
 from nnspec.core.activations import describe
-from nnspec.core.columns import Column
 from nnspec.core.layer import INPUTS
 from nnspec.core.network import Network
 from nnspec.diagnostics import count, shorten
@@ -27,7 +26,7 @@ MOST_CELLS = 18_000
 
 def input_neurons(net: Network, readout: Readout | None) -> Neurons:
     columns = [column for column in net.inputs for _ in range(column.width)]
-    scaled = ["scaled"] if any(map(_is_scaled, net.inputs)) else []
+    scaled = ["scaled"] if any(column.has_scaling for column in net.inputs) else []
     neurons = Neurons("input", [count(len(columns), "neuron"), *scaled], net.neuron_names(INPUTS))
     if readout is None or not neurons.is_named:
         return replace(neurons, values=readout.inputs if readout else None)
@@ -41,7 +40,7 @@ def input_neurons(net: Network, readout: Readout | None) -> Neurons:
 def layer_neurons(net: Network, index: int, readout: Readout | None) -> Neurons:
     layer = net.layers[index]
     is_last = index == len(net.layers) - 1
-    scaled = ["scaled"] if is_last and any(map(_is_scaled, net.outputs)) else []
+    scaled = ["scaled"] if is_last and any(column.has_scaling for column in net.outputs) else []
     subtitles = [
         count(layer.size, "neuron"),
         *(line for text in activations(layer) for line in _wrapped(text)),
@@ -63,7 +62,7 @@ def layer_neurons(net: Network, index: int, readout: Readout | None) -> Neurons:
     if not is_last:
         return replace(neurons, readings=readings)
     results = zip(net.outputs, readings, readout.outputs.tolist(), strict=True)
-    readings = [f"{reading} → {number(y, 4)}" if _is_scaled(column) else reading for column, reading, y in results]
+    readings = [f"{reading} → {number(y, 4)}" if column.has_scaling else reading for column, reading, y in results]
     # A single output with two classes is no contest between neurons.
     return replace(neurons, readings=readings, winner=readout.winner if net.cutoff is None else None)
 
@@ -114,10 +113,6 @@ def _skip_label(net: Network, index: int, source: int, weights: Array) -> str:
     if net.layers[index].wiring == "one_to_one":
         return name if (weights == 1).all() else f"{name} \N{MULTIPLICATION SIGN} {span(weights)}"
     return f"{name}: {', '.join(map(number, weights.ravel().tolist())) if weights.size <= 4 else span(weights)}"
-
-
-def _is_scaled(column: Column) -> bool:
-    return column.is_scaled or column.transform is not None
 
 
 def _wrapped(activation: str) -> list[str]:
