@@ -17,6 +17,13 @@ from_option = click.option(
     type=click.Choice(READABLE, case_sensitive=False),
     help="The model's format, where its suffix does not say.",
 )
+findings_format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json", "github"], case_sensitive=False),
+    default="text",
+    help="Text to read, one JSON array, or annotations for GitHub Actions.",
+)
 
 
 def example(*commands: str) -> str:

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnspec.cli.common import annotation, example, for_each_model, from_option, model_files, report
+from nnspec.cli.common import (
+    annotation,
+    example,
+    findings_format_option,
+    for_each_model,
+    from_option,
+    model_files,
+    report,
+)
 from nnspec.cli.progress import ProgressBar
 from nnspec.diagnostics import Diagnostic, count, error, in_file, printable, quote
 from nnspec.files import STANDARD_STREAM
@@ -31,13 +39,7 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="For each property, in place of the fixed amount of work.",
 )
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["text", "json", "github"], case_sensitive=False),
-    default="text",
-    help="Text to read, one JSON array, or annotations for GitHub Actions.",
-)
+@findings_format_option
 @from_option
 @click.pass_context
 def command(

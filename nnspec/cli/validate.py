@@ -4,7 +4,7 @@ import json
 
 import click
 
-from nnspec.cli.common import annotation, example, from_option, model_files, report
+from nnspec.cli.common import annotation, example, findings_format_option, from_option, model_files, report
 from nnspec.diagnostics import Diagnostic, NnspecError, count
 
 
@@ -12,13 +12,7 @@ from nnspec.diagnostics import Diagnostic, NnspecError, count
     "validate", short_help="Report every mistake in models.", epilog=example("nnspec validate models/ --strict")
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["text", "json", "github"], case_sensitive=False),
-    default="text",
-    help="Text to read, one JSON array, or annotations for GitHub Actions.",
-)
+@findings_format_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @from_option
 @click.pass_context
