@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nnspec.engine.compiled.host import Processor, machine_code
 from nnspec.engine.compiled.ir import INDEX, POINTER, Routine, Type, Value, builtin, select, vector
-from nnspec.engine.compiled.routines import HANDLERS, Writer
+from nnspec.engine.compiled.routines import CACHE_LINE, DTYPES, HANDLERS, Writer
 from nnspec.program.arrays import Array
 from nnspec.program.buffers import assign_buffers
 from nnspec.program.operations import Fill, Program, handler
@@ -20,8 +20,7 @@ from nnspec.program.operations import Fill, Program, handler
 Layout = Literal["one row", "by row", "by column"]
 """One row at a time, or blocks of cells that lie in memory by row or by column. Columns may be far apart."""
 
-_ELEMENTS = {np.dtype(np.float64): "double", np.dtype(np.float32): "float"}
-_CACHE_LINE = 64
+_ELEMENTS = {np.dtype(dtype): element for element, dtype in DTYPES.items()}
 _COPIED_VALUES = 4096
 """Copying this many takes less time than asking numpy for the addresses of the caller's arrays."""
 _ROWS = 2
@@ -137,8 +136,8 @@ def _describe(cells: Array, outputs: Array) -> list[Any]:
 
 
 def aligned(size: int) -> NDArray[np.uint8]:
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size]
 
 
 def _write(program: Program, variant: Variant) -> tuple[str, Writer, int]:
@@ -188,7 +187,7 @@ def _read_cells(w: Writer, variant: Variant, y: Value, cells: Value, first: Valu
                 values = x.at("i8", i * stride).load(Type(element, w.rows))
             else:
                 # The processor cannot foresee reading down the columns, so fetch the next block meanwhile.
-                for byte in range(0, w.rows * variant.cells.itemsize if w.rows > 1 else 0, _CACHE_LINE):
+                for byte in range(0, w.rows * variant.cells.itemsize if w.rows > 1 else 0, CACHE_LINE):
                     routine.prefetch(x.at(element, (i + width) * w.rows).at("i8", byte))
                 top = x.at(element, i)
                 values = vector([top.at(element, row * width).load(Type(element)) for row in range(w.rows)], w.rows)

@@ -32,9 +32,9 @@ from nnspec.program.operations import (
 )
 
 DTYPES = {"double": np.float64, "float": np.float32}
+CACHE_LINE = 64
 _TILE = 6
 """How many neurons add up their sums at once. With the values that they read, they fill the registers."""
-_ALIGNMENT = 64
 
 
 class Writer:
@@ -70,7 +70,7 @@ class Writer:
         with np.errstate(over="ignore"):
             array = np.ascontiguousarray(numbers, DTYPES[self.element] if numbers.dtype.kind == "f" else np.int64)
         self.tables.append((self.table_bytes, array))
-        self.table_bytes += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+        self.table_bytes += -(-array.nbytes // CACHE_LINE) * CACHE_LINE
         return self._constants.at("i8", self.tables[-1][0])
 
     def value(self, start: Value, index: Any) -> Value:
